@@ -1,0 +1,22 @@
+"""The stated limits on input. Each is set above what users really bring."""
+
+MIB = 1024**2
+GIB = 1024**3
+
+# Bodies, as sent.
+RECORD_BYTES = 64 * 1024
+BATCH_BYTES = 640 * MIB  # a million full JSON records are about 500 MiB
+ECG_BYTES = 256 * MIB  # an uncompressed 16-bit colour A4 scan at 600 dpi is 200 MiB
+MRI_BYTES = 512 * MIB
+FMRI_BYTES = 5 * GIB  # 1,200 uncompressed float32 frames at 2 mm are 4 GiB
+
+# What a file may expand to.
+PIXELS = 80_000_000  # one picture; A3 at 600 dpi is 70 million
+VOXELS = 150_000_000  # one 3-D volume or DICOM series; 512 cubed is 134 million
+INFLATED_BYTES = 1 * GIB  # whatever is unpacked whole: archives, deflated DICOM, 3-D volumes
+STREAMED_BYTES = 10 * GIB  # a 4-D run, which is inflated one frame at a time
+FILES = 2_000  # members of an archive, or parts of a multipart body
+
+# Tables and JSON.
+ROWS = 1_000_000  # one request; the command line has no limit
+JSON_DEPTH = 16

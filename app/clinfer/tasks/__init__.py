@@ -1,0 +1,12 @@
+"""The tasks. Each package here exposes a `TASK` and knows no HTTP."""
+
+from importlib import import_module
+
+from clinfer.tasks.base import Task
+
+TASK_NAMES = ("diabetes", "symptoms", "ecg", "mri", "fmri")
+
+
+def get_task(name: str) -> Task:
+    task: Task = import_module(f"{__name__}.{name}").TASK
+    return task
