@@ -16,6 +16,11 @@ VOXELS = 150_000_000  # one 3-D volume or DICOM series; 512 cubed is 134 million
 INFLATED_BYTES = 1 * GIB  # whatever is unpacked whole: archives, deflated DICOM, 3-D volumes
 STREAMED_BYTES = 10 * GIB  # a 4-D run, which is inflated one frame at a time
 FILES = 2_000  # members of an archive, or parts of a multipart body
+WAVEFORM_SAMPLES = 10_000_000  # of all channels; ten minutes of 15 leads at 1 kHz are 9 million
+
+# What the helper process may spend on one PDF page, TIFF, HEIC or compressed DICOM file.
+DECODE_SECONDS = 30
+DECODE_BYTES = 3 * GIB
 
 # Tables and JSON.
 ROWS = 1_000_000  # one request; the command line has no limit
