@@ -1,0 +1,69 @@
+"""Runs the segmenter, a small network that tells traces from grid, text and dirt."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from clinfer.arrays import Array
+from clinfer.runtime import Graph
+
+PX_PER_MM = 5.0  # the scale that pages are flattened to
+CELL = 4  # the network answers for cells of 4 × 4 pixels; its first three maps, for each column
+SIDE_MULTIPLE = 32
+PAPER_CELL = 32  # pixels over which the paper's brightness is taken as even
+
+# The network's channels.
+PATH, POINT, OFFSET = slice(0, 4), slice(4, 8), slice(8, 12)
+HEIGHT, PULSE, CHANGE, FAST = range(12, 16)
+OFFSET_UNIT = 4.0  # pixels
+HEIGHT_UNIT = 50.0
+
+
+@dataclass(frozen=True)
+class Maps:
+    """What the network saw. Each map has one row for every `CELL` rows of pixels."""
+
+    # One column for each column of pixels:
+    path: Array  # log-odds that a trace passes through
+    point: Array  # log-odds that a trace crosses the column's centre line here
+    offset: Array  # from the cell's middle down to that crossing, in `OFFSET_UNIT`
+    # One column for each cell:
+    height: Array  # of the trace above its own baseline, in `HEIGHT_UNIT`
+    pulse: Array  # log-odds of being under a calibration pulse
+    change: Array  # log-odds that one lead gives way to the next
+    fast: Array  # log-odds that the trace was drawn at 50 mm/s
+
+
+def segment(flat: Array, graph: Graph) -> Maps:
+    maps = graph(ink=ink_planes(flat)[None])["maps"][0]
+    path, point, offset = (
+        cv2.merge(list(maps[part])).reshape(maps.shape[1], -1) for part in (PATH, POINT, OFFSET)
+    )
+    return Maps(path, point, offset, *maps[HEIGHT:])
+
+
+def ink_planes(rgb: Array) -> Array:
+    """Darkness against the paper nearby, of the brightest and of the darkest colour: uint8 (2, ...).
+
+    Black ink is dark in both planes, and a coloured grid in the second alone, whatever its hue.
+    """
+    height, width = rgb.shape[:2]
+    sparse = cv2.resize(rgb, (width // 4, height // 4), interpolation=cv2.INTER_NEAREST)
+    step = PAPER_CELL // 4
+    paper = cv2.dilate(cv2.blur(sparse, (2, 2)), np.ones((step, step), np.uint8))
+    paper = cv2.blur(paper[step // 2 :: step, step // 2 :: step], (3, 3))
+    red, green, blue = cv2.split(cv2.divide(rgb, cv2.resize(paper, (width, height)), scale=255))
+    brightest = cv2.max(cv2.max(red, green), blue)
+    darkest = cv2.min(cv2.min(red, green), blue)
+    return 255 - np.stack([brightest, darkest])
+
+
+def probability(log_odds: Array) -> Array:
+    probabilities: Array = 0.5 + 0.5 * np.tanh(0.5 * log_odds)
+    return probabilities
+
+
+def cell_middle(cell: Array) -> Array:
+    """The pixel coordinate of a cell's middle."""
+    return cell * CELL + (CELL - 1) / 2

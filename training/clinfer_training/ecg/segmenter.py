@@ -1,0 +1,140 @@
+"""Trains the digitiser's segmenter, a small U-Net, on rendered pages."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from clinfer.arrays import Array
+from clinfer.tasks.ecg.digitise import segment as maps
+from clinfer_training.ecg.segmenter_samples import CROPS_PER_PAGE, page_samples
+from clinfer_training.export import ExportedGraph
+from clinfer_training.networks import export_network, train_epochs
+from clinfer_training.recipe import Run
+
+ROUNDS = 8  # each renders new pages, so that memory stays flat
+PAGES_PER_ROUND = 256
+EPOCHS_PER_ROUND = 3
+BATCH = 16
+LEARNING_RATE = 4e-3
+WIDTHS = (32, 48, 64, 64)  # multiples of 16 suit ONNX Runtime's blocked convolutions
+
+
+def _layer(inputs: int, outputs: int, size: int = 3, stride: int = 1, gap: int = 1) -> nn.Module:
+    padding = (gap * (size - 1) + 2 - stride) // 2
+    convolution = nn.Conv2d(inputs, outputs, size, stride, padding, gap, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU())
+
+
+class Segmenter(nn.Module):
+    """Ink planes to `segment.Maps`. It works on cells, never on single pixels, to stay quick."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        a, b, c, d = WIDTHS
+        self.down = nn.ModuleList(
+            [
+                nn.Sequential(_layer(2, a, 8, maps.CELL), _layer(a, a)),
+                nn.Sequential(_layer(a, b, stride=2), _layer(b, b)),
+                nn.Sequential(_layer(b, c, stride=2), _layer(c, c)),
+                nn.Sequential(_layer(c, d, stride=2), _layer(d, d), _layer(d, d, gap=2)),
+            ]
+        )
+        self.up = nn.ModuleList(
+            [
+                _layer(d, c, 1),
+                nn.Sequential(_layer(c, c), _layer(c, b, 1)),
+                _layer(b, a),
+            ]
+        )
+        last = nn.Conv2d(a, 16, 1)
+        assert last.bias is not None
+        for rare in (maps.PATH, maps.POINT, maps.PULSE, maps.CHANGE):
+            last.bias.data[rare] = -4
+        self.head = nn.Sequential(_layer(a, a), last)
+
+    def forward(self, ink: Tensor) -> Tensor:
+        features, skips = ink.float(), []
+        for stage in self.down:
+            features = stage(features)
+            skips.append(features)
+        for stage, skip in zip(self.up, skips[-2::-1], strict=True):
+            features = skip + functional.interpolate(stage(features), scale_factor=2.0)
+        answer: Tensor = self.head(features)
+        return answer
+
+
+def map_loss(found: Tensor, wanted: Tensor) -> Tensor:
+    def mean_over(errors: Tensor, weights: Tensor) -> Tensor:
+        return (errors * weights).sum() / (weights.sum() + 1)
+
+    def surprise(channels: slice | int) -> Tensor:
+        return functional.binary_cross_entropy_with_logits(
+            found[:, channels], wanted[:, channels], reduction="none"
+        )
+
+    def miss(channels: slice | int) -> Tensor:
+        return functional.smooth_l1_loss(
+            found[:, channels], wanted[:, channels], reduction="none", beta=0.05
+        )
+
+    path, point = wanted[:, maps.PATH], wanted[:, maps.POINT]
+    on_trace = path.amax(dim=1)
+    return (
+        20 * (surprise(maps.PATH).mean() + surprise(maps.POINT).mean())
+        + 20 * (surprise(maps.PULSE).mean() + surprise(maps.CHANGE).mean())
+        + 2 * mean_over(miss(maps.OFFSET), point + 0.1 * path)
+        + 2 * mean_over(miss(maps.HEIGHT), on_trace)
+        + 0.4 * mean_over(surprise(maps.FAST), on_trace)
+    )
+
+
+def train_segmenter(run: Run, signals: Array) -> ExportedGraph:
+    """Train on pages drawn from `signals`, (records, 12, SAMPLES) millivolts of training people."""
+    reference = {"ink": np.random.default_rng(0).integers(0, 256, (1, 2, 32, 64), np.uint8)}
+
+    def train() -> dict[str, Array]:
+        network = fit_segmenter(run, signals, 1 if run.quick else ROUNDS)
+        axes = {"ink": [2, 3], "maps": [2, 3]}
+        graph = export_network(network, reference, outputs=["maps"], free_axes=axes)
+        return {"onnx": np.frombuffer(graph.onnx, np.uint8)}
+
+    return ExportedGraph(run.cached("ecg-segmenter", train)["onnx"].tobytes(), reference)
+
+
+def fit_segmenter(run: Run, signals: Array, rounds: int) -> Segmenter:
+    torch.manual_seed(run.seed)
+    rng = np.random.default_rng(run.seed)
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    network = Segmenter().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    pages = 2 if run.quick else PAGES_PER_ROUND
+    steps = rounds * EPOCHS_PER_ROUND * pages * CROPS_PER_PAGE // BATCH
+    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.02, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, LEARNING_RATE, steps, pct_start=0.1)
+
+    def loss_of(batch: Tensor) -> Tensor:
+        contrast = torch.empty(len(batch), 1, 1, 1, device=device).uniform_(0.7, 1.15)
+        faded = (ink[batch] * contrast).contiguous(memory_format=torch.channels_last)
+        with torch.autocast(device.type, torch.bfloat16):
+            found = network(faded)
+        return map_loss(found.float(), targets[batch].float())
+
+    for _ in range(rounds):
+        jobs = [(rng.choice(signals), int(rng.integers(2**63))) for _ in range(pages)]
+        samples = run.map(page_samples, jobs, "Rendering pages")
+        ink, targets = (
+            torch.as_tensor(np.concatenate(part)).to(device) for part in zip(*samples, strict=True)
+        )
+        for _ in train_epochs(
+            network,
+            loss_of,
+            optimizer,
+            cases=len(ink),
+            batch_size=BATCH,
+            epochs=EPOCHS_PER_ROUND,
+            label="Training the segmenter",
+            schedule=schedule,
+        ):
+            pass
+    trained: Segmenter = network.cpu()
+    return trained
