@@ -6,7 +6,10 @@ from collections.abc import Callable, Sequence
 from importlib.metadata import entry_points
 
 from clinfer import __version__
+from clinfer.api.server import serve
+from clinfer.api.settings import Settings
 from clinfer.errors import Refusal, SetupError
+from clinfer.process import prepare_process
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -19,6 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         command.set_defaults(run=run)
         return command
 
+    Settings.add_flags(add_command("serve", "run the HTTP service", _serve))
     for plugin in entry_points(group="clinfer.commands"):
         plugin.load()(add_command)
     arguments = parser.parse_args(argv)
@@ -28,3 +32,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"clinfer: {error}", file=sys.stderr)
         return 2
     return status
+
+
+def _serve(arguments: Namespace) -> int:
+    prepare_process()
+    return serve(Settings.from_flags(arguments))

@@ -5,6 +5,8 @@ from typing import ClassVar
 
 from pydantic import BaseModel, Field, ValidationError
 
+from clinfer.limits import MIB
+
 MAX_FIELD_ERRORS = 50
 MAX_POINTER_PART = 64
 
@@ -28,6 +30,10 @@ class Refusal(Exception):
         self.cause = cause
         self.detail = detail
         self.errors = errors
+
+    @property
+    def uri(self) -> str:
+        return f"urn:clinfer:problem:{self.cause}"
 
     def __str__(self) -> str:
         return " ".join([self.detail, *(f"{e.pointer}: {e.detail}" for e in self.errors)])
@@ -59,6 +65,17 @@ class Unjudgeable(Refusal):
 
 class SetupError(Exception):
     """A model folder, data set or setting cannot be used. The message is for the operator."""
+
+
+def too_many_bytes(limit: int) -> TooLarge:
+    size = f"{limit // MIB:,} MiB" if limit >= MIB else f"{limit // 1024} KiB"
+    return TooLarge("too-large", f"The input is over the limit of {size}.")
+
+
+def too_many_files(limit: int) -> Refusal:
+    if limit == 1:
+        return Unjudgeable("several-files", "This task takes one file a request.")
+    return TooLarge("too-many-files", f"The request has over {limit:,} files.")
 
 
 def json_pointer(*path: str | int) -> str:

@@ -1,12 +1,14 @@
 """The tasks. Each package here exposes a `TASK` and knows no HTTP."""
 
 from importlib import import_module
+from typing import TYPE_CHECKING
 
-from clinfer.tasks.base import Task
+if TYPE_CHECKING:  # the command line reads the names without loading ONNX Runtime
+    from clinfer.tasks.base import Task
 
 TASK_NAMES = ("diabetes", "symptoms", "ecg", "mri", "fmri")
 
 
-def get_task(name: str) -> Task:
+def get_task(name: str) -> "Task":
     task: Task = import_module(f"{__name__}.{name}").TASK
     return task

@@ -1,0 +1,39 @@
+"""Runs the records that arrive in one event-loop tick through the model together."""
+
+import asyncio
+from typing import Any
+
+from clinfer.tasks.answers import Prediction
+from clinfer.tasks.base import Options, RecordPredictor
+
+PLAIN = Options()
+
+
+class TickBatcher:
+    """Nothing waits on a timer: the first record of a tick yields once, then runs the batch."""
+
+    def __init__(self, predictor: RecordPredictor[Any]) -> None:
+        self._predictor = predictor
+        self._followers: list[tuple[Any, asyncio.Future[Prediction]]] | None = None
+
+    async def predict(self, record: Any) -> Prediction:
+        if self._followers is not None:
+            answer: asyncio.Future[Prediction] = asyncio.get_running_loop().create_future()
+            self._followers.append((record, answer))
+            return await answer
+        followers: list[tuple[Any, asyncio.Future[Prediction]]] = []
+        self._followers = followers
+        try:
+            await asyncio.sleep(0)
+            first, *rest = self._predictor.predict([record, *(r for r, _ in followers)], PLAIN)
+        except BaseException as error:
+            for _, waiting in followers:
+                if not waiting.done():
+                    waiting.set_exception(error)
+            raise
+        finally:
+            self._followers = None
+        for (_, waiting), prediction in zip(followers, rest, strict=True):
+            if not waiting.done():
+                waiting.set_result(prediction)
+        return first
