@@ -25,6 +25,9 @@ class Figure(Part):
     low: float
     high: float
 
+    def __str__(self) -> str:
+        return f"{self.value:.3f} ({self.low:.3f}–{self.high:.3f})"
+
 
 class Measurement(Part):
     """Figures on people that the measured model never saw."""

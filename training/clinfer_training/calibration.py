@@ -10,11 +10,14 @@ from clinfer.card import Calibration
 RIDGE = 0.01
 
 
-def fit_calibration(scores: Array, labels: Array, weights: Array | None = None) -> Calibration:
+def fit_calibration(
+    scores: Array, labels: Array, weights: Array | None = None, trust: float = 0.0
+) -> Calibration:
     """The scale and class biases with the least log loss on cases that the model never saw.
 
     `scores` is (cases, classes): logits, Q-values or votes. The scale cannot go under zero, so
     scores that know nothing give the class frequencies. `weights` can restore a prevalence.
+    `trust`, in cases, pulls the fit toward leaving the scores as they are.
     """
     count, classes = scores.shape
     weight = np.ones(count) if weights is None else weights / weights.mean()
@@ -22,14 +25,16 @@ def fit_calibration(scores: Array, labels: Array, weights: Array | None = None) 
     spread = float(centred.std()) or 1.0
     centred /= spread
     truth = np.eye(classes)[labels]
+    unchanged = np.r_[spread, np.zeros(classes)]
 
     def loss_and_gradient(parameters: Array) -> tuple[float, Array]:
         probabilities = softmax(parameters[0] * centred + parameters[1:])
         loss = -weight @ log_probabilities(probabilities[np.arange(count), labels])
         residual = (probabilities - truth) * weight[:, None]
         gradient = np.r_[(residual * centred).sum(), residual.sum(axis=0)]
-        penalty = RIDGE * parameters @ parameters / 2
-        return float(loss + penalty) / count, (gradient + RIDGE * parameters) / count
+        change = parameters - unchanged
+        loss += (RIDGE * parameters @ parameters + trust * change @ change) / 2
+        return float(loss) / count, (gradient + RIDGE * parameters + trust * change) / count
 
     bounds = [(0.0, np.inf)] + [(-np.inf, np.inf)] * classes
     start = np.r_[1.0, np.zeros(classes)]

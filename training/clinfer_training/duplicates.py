@@ -69,6 +69,12 @@ class Overlap:
 
 
 def find_overlap(fingerprints: Fingerprints, folds: Sequence[Fold]) -> Overlap:
+    identical, near = map(np.concatenate, zip(*find_copies(fingerprints, folds), strict=True))
+    return Overlap(len(identical), int(identical.sum()), int((near & ~identical).sum()))
+
+
+def find_copies(fingerprints: Fingerprints, folds: Sequence[Fold]) -> list[tuple[Array, Array]]:
+    """For each fold's test inputs: whether training holds a copy, and whether a near copy."""
     identities = fingerprints.identities()
     in_training = np.zeros((len(folds), len(identities)), bool)
     for side, (train, _) in zip(in_training, folds, strict=True):
@@ -77,9 +83,18 @@ def find_overlap(fingerprints: Fingerprints, folds: Sequence[Fold]) -> Overlap:
     for first, second in fingerprints.near_pairs():
         for found, side in zip(has_near_copy, in_training, strict=True):
             found[first[side[second]]] = True
-    identical = near = 0
-    for (train, test), found in zip(folds, has_near_copy, strict=True):
-        copied = np.isin(identities[test], identities[train])
-        identical += int(copied.sum())
-        near += int((found[test] & ~copied).sum())
-    return Overlap(sum(len(test) for _, test in folds), identical, near)
+    return [
+        (np.isin(identities[test], identities[train]), found[test])
+        for (train, test), found in zip(folds, has_near_copy, strict=True)
+    ]
+
+
+def count_repeats(fingerprints: Fingerprints) -> tuple[int, int]:
+    """How many inputs repeat an earlier one, and how many more nearly do."""
+    identities = fingerprints.identities()
+    repeated = np.ones(len(identities), bool)
+    repeated[np.unique(identities, return_index=True)[1]] = False
+    nearly = np.zeros_like(repeated)
+    for first, second in fingerprints.near_pairs():
+        nearly[first[second < first]] = True
+    return int(repeated.sum()), int((nearly & ~repeated).sum())

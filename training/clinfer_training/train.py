@@ -32,7 +32,5 @@ def _summary(card: Card) -> str:
     lines = [f"{card.task}/{card.name} on {card.measured.people:,} held-out people or groups:"]
     for name, figure in card.measured.figures.items():
         baseline = f"  baseline {card.baseline[name]:.3f}" if name in card.baseline else ""
-        lines.append(
-            f"  {name:18} {figure.value:.3f} ({figure.low:.3f}-{figure.high:.3f}){baseline}"
-        )
+        lines.append(f"  {name:18} {figure}{baseline}")
     return "\n".join(lines)
