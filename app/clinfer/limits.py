@@ -24,4 +24,8 @@ DECODE_BYTES = 3 * GIB
 
 # Tables and JSON.
 ROWS = 1_000_000  # one request; the command line has no limit
+LINES_PER_ROW = 4  # empty lines count too, at this discount
+COLUMNS = 1_000
+CELL_CHARACTERS = 32_767  # as many as a spreadsheet's cell holds
+LINE_CHARACTERS = 256 * 1024
 JSON_DEPTH = 16
