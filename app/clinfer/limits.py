@@ -17,6 +17,7 @@ INFLATED_BYTES = 1 * GIB  # whatever is unpacked whole: archives, deflated DICOM
 STREAMED_BYTES = 10 * GIB  # a 4-D run, which is inflated one frame at a time
 FRAMES = 20_000  # of one fMRI run; half an hour at a TR of 0.1 s is 18,000
 MATRIX_BYTES = 64 * MIB  # a table of region signals; that many frames are 56 MiB at full precision
+MATRIX_CELLS = 3_000_000
 FILES = 2_000  # members of an archive, or parts of a multipart body
 WAVEFORM_SAMPLES = 10_000_000  # of all channels; ten minutes of 15 leads at 1 kHz are 9 million
 
