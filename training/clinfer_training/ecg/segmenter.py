@@ -1,5 +1,7 @@
 """Trains the digitiser's segmenter, a small U-Net, on rendered pages."""
 
+from pathlib import Path
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -12,6 +14,7 @@ from clinfer_training.export import ExportedGraph
 from clinfer_training.networks import export_network, train_epochs
 from clinfer_training.recipe import Run
 
+PRETRAINED = Path(__file__).with_suffix(".onnx")
 ROUNDS = 8  # each renders new pages, so that memory stays flat
 PAGES_PER_ROUND = 256
 EPOCHS_PER_ROUND = 3
@@ -89,20 +92,23 @@ def map_loss(found: Tensor, wanted: Tensor) -> Tensor:
     )
 
 
-def train_segmenter(run: Run, signals: Array) -> ExportedGraph:
+def pretrained_segmenter() -> ExportedGraph:
+    """The graph that the recipes bundle with their models."""
+    return ExportedGraph(PRETRAINED.read_bytes(), _reference())
+
+
+def train_segmenter(run: Run, signals: Array, rounds: int = ROUNDS) -> ExportedGraph:
     """Train on pages drawn from `signals`, (records, 12, SAMPLES) millivolts of training people."""
-    reference = {"ink": np.random.default_rng(0).integers(0, 256, (1, 2, 32, 64), np.uint8)}
-
-    def train() -> dict[str, Array]:
-        network = fit_segmenter(run, signals, 1 if run.quick else ROUNDS)
-        axes = {"ink": [2, 3], "maps": [2, 3]}
-        graph = export_network(network, reference, outputs=["maps"], free_axes=axes)
-        return {"onnx": np.frombuffer(graph.onnx, np.uint8)}
-
-    return ExportedGraph(run.cached("ecg-segmenter", train)["onnx"].tobytes(), reference)
+    network = _fit(run, signals, 1 if run.quick else rounds)
+    axes = {"ink": [2, 3], "maps": [2, 3]}
+    return export_network(network, _reference(), outputs=["maps"], free_axes=axes)
 
 
-def fit_segmenter(run: Run, signals: Array, rounds: int) -> Segmenter:
+def _reference() -> dict[str, Array]:
+    return {"ink": np.random.default_rng(0).integers(0, 64, (1, 2, 32, 64), np.uint8)}
+
+
+def _fit(run: Run, signals: Array, rounds: int) -> Segmenter:
     torch.manual_seed(run.seed)
     rng = np.random.default_rng(run.seed)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")

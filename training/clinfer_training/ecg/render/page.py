@@ -7,7 +7,7 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from clinfer.arrays import Array
-from clinfer.tasks.ecg.digitise.layouts import LAYOUTS, printed_order
+from clinfer.tasks.ecg.digitise.layouts import FIRST_CHEST_LEAD, LAYOUTS, printed_order
 from clinfer.tasks.ecg.leads import LEAD_NAMES, RATE_HZ, SAMPLES, Leads
 from clinfer_training.ecg.render.sheet import Sheet
 from clinfer_training.ecg.render.style import Style, random_words
@@ -17,7 +17,6 @@ MARGIN_MM = 6
 HEADER_MM = 24
 ROWS_MM = 160
 USUAL_STRIPS = ((), ("II",), ("II", "V5"), ("V1", "II", "V5"))
-FIRST_CHEST_LEAD = 6
 
 
 @dataclass(frozen=True)

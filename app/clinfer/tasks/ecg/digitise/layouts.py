@@ -9,6 +9,7 @@ from clinfer.arrays import Array
 # Cabrera order is aVL, I, -aVR, II, aVF, III, and then the chest leads.
 CABRERA_LEADS = np.array([4, 0, 3, 1, 5, 2, 6, 7, 8, 9, 10, 11])
 AVR = 3
+FIRST_CHEST_LEAD = 6
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Runs the segmenter, a small network that tells traces from grid, text and dirt."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -33,6 +33,11 @@ class Maps:
     pulse: Array  # log-odds of being under a calibration pulse
     change: Array  # log-odds that one lead gives way to the next
     fast: Array  # log-odds that the trace was drawn at 50 mm/s
+
+    def half_turned(self) -> "Maps":
+        """The maps of the same picture upside down."""
+        maps = Maps(*(values[::-1, ::-1] for values in vars(self).values()))
+        return replace(maps, offset=-maps.offset, height=-maps.height)
 
 
 def segment(flat: Array, graph: Graph) -> Maps:

@@ -1,0 +1,106 @@
+"""Tells the layout and the order of the leads from physiology, so that no text need be read.
+
+The six limb leads are mixes of two signals. Only under the true arrangement do the traces in
+their places add up as they must.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+import cv2
+import numpy as np
+
+from clinfer.arrays import Array
+from clinfer.tasks.ecg.digitise.columns import (
+    Columns,
+    change_profile,
+    extent,
+    find_columns,
+    row_levels,
+)
+from clinfer.tasks.ecg.digitise.layouts import LAYOUTS, Layout, printed_order
+from clinfer.tasks.ecg.digitise.segment import PX_PER_MM, Maps
+from clinfer.tasks.ecg.leads import LIMB_FROM_I_AND_II
+
+EDGE_PX = 2 * PX_PER_MM  # left out at each end of a lead, where separators and names lie
+DRIFT_PX = 101  # slower changes are the paper's bends and each lead's own zero
+FAINT_PX = 0.25  # traces that swing less than this prove nothing
+# Neighbouring chest leads also roughly obey Cabrera order's sums, so it has to fit better.
+CABRERA_HANDICAP = 1.6
+SLANTS = np.linspace(-0.03, 0.03, 21)  # pixels across for each pixel down
+SLANT_GAIN = 0.75  # a slant has to shrink the misfit to this share
+CLOSE_FIT = 0.2
+
+
+@dataclass(frozen=True)
+class Arrangement:
+    layout: Layout
+    cabrera: bool
+    columns: Columns
+    misfit: float  # 0 if the limb leads agree exactly; about 1 for unrelated traces
+
+
+def arrangements(rows: Array, maps: Maps) -> list[Arrangement]:
+    """Every arrangement with this many rows."""
+    waves, found = waves_of(rows), []
+    for layout in LAYOUTS.values():
+        if layout.rows + layout.strips == len(rows):
+            block = rows[: layout.rows]
+            profile = change_profile(block, maps.change)
+            columns = find_columns(layout.columns, *extent(block, maps.path), profile)
+            for cabrera in (False, True):
+                misfit = limb_misfit(waves, layout, cabrera, columns)
+                found.append(
+                    Arrangement(layout, cabrera, columns, misfit * CABRERA_HANDICAP**cabrera)
+                )
+    return found
+
+
+def print_slant(rows: Array, found: Arrangement) -> float:
+    """How far the print leans against the grid, as it does when paper runs askew; or 0."""
+    if found.misfit < CLOSE_FIT:
+        return 0
+    waves, levels, x = waves_of(rows), row_levels(rows), np.arange(rows.shape[1])
+
+    def misfit(slant: float) -> float:
+        lags = slant * (levels - levels[1])
+        moved = np.array(
+            [np.interp(x + lag, x, wave) for wave, lag in zip(waves, lags, strict=True)]
+        )
+        return limb_misfit(moved, found.layout, found.cabrera, found.columns)
+
+    best = float(min(SLANTS, key=misfit))
+    return best if misfit(best) < SLANT_GAIN * misfit(0) else 0
+
+
+def waves_of(rows: Array) -> Array:
+    """Upward deflections without drift or fine noise; zero in the gaps."""
+    inked = ~np.isnan(rows)
+    levels = np.where(inked, rows, 0)
+    drift = cv2.blur(levels, (DRIFT_PX, 1)) / np.maximum(cv2.blur(1.0 * inked, (DRIFT_PX, 1)), 1e-6)
+    return cv2.GaussianBlur((drift - levels) * inked, (9, 1), 1.5)
+
+
+def limb_misfit(
+    waves: Array, layout: Layout, cabrera: bool, columns: Columns, first_column: int = 0
+) -> float:
+    """What is left of the limb leads' sums, as a share of the leads; for the worse column."""
+    misfits = []
+    for index, (to_excess, count) in enumerate(_limb_sums(layout.rows, cabrera)):
+        leads = waves[:count, columns.pixels(first_column + index, waves.shape[1], EDGE_PX)]
+        if not leads.size:
+            return np.inf
+        leads = leads - np.median(leads, axis=1, keepdims=True)
+        excess = np.linalg.norm(to_excess @ leads, axis=0)
+        size = np.linalg.norm(leads, axis=0).mean() * np.sqrt(len(to_excess) / count)
+        misfits.append(float((excess.mean() + FAINT_PX / 4) / (size + FAINT_PX / 4)))
+    return max(misfits)
+
+
+@cache
+def _limb_sums(rows: int, cabrera: bool) -> list[tuple[Array, int]]:
+    """For each column of limb leads: the weighted sums that must be zero, and its lead count."""
+    leads, signs = printed_order(cabrera)
+    mixes = LIMB_FROM_I_AND_II[leads[:6]] * signs[:6, None]
+    groups = np.split(mixes, max(1, 6 // rows))
+    return [(np.linalg.svd(group)[0][:, 2:].T, len(group)) for group in groups]

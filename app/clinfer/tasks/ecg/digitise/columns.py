@@ -1,0 +1,98 @@
+"""Finds where the rows begin and end, and where one lead gives way to the next."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from clinfer.arrays import Array
+from clinfer.tasks.ecg.digitise.segment import CELL, PX_PER_MM, cell_middle, probability
+
+SCRAP_PX = 15 * PX_PER_MM  # a shorter piece, lying apart at a row's end, is no part of it
+APART_PX = 2 * PX_PER_MM
+SEARCH_PX = 9 * PX_PER_MM  # how far from an even split a change of lead is sought
+EVEN_PX = 1.2 * PX_PER_MM
+CLEAR_CHANGE = 0.35
+USUAL_ROW_PX = 250 * PX_PER_MM
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Columns of equal width. The first may start, and the last end, outside a cropped picture."""
+
+    starts: Array
+    width: float
+
+    def pixels(self, column: int, limit: int, margin: float = 0) -> slice:
+        start, end = self.starts[column] + margin, self.starts[column] + self.width - margin
+        return slice(max(int(np.ceil(start)), 0), min(int(np.ceil(end)), limit))
+
+
+def without_scraps(rows: Array) -> Array:
+    """Blank the stray pieces beyond each row's ends, and drop rows that are no traces."""
+    rows = rows.copy()
+    for row in rows:
+        inked = np.flatnonzero(~np.isnan(row))
+        pieces = np.split(inked, np.flatnonzero(np.diff(inked) > APART_PX) + 1)
+        long = [piece for piece in pieces if len(piece) >= SCRAP_PX]
+        first, last = (long[0][0], long[-1][-1]) if long else (0, -1)
+        row[:first] = row[last + 1 :] = np.nan
+    lengths = (~np.isnan(rows)).sum(axis=1)
+    whole = np.flatnonzero(lengths > 0.6 * lengths.max(initial=0))
+    inner = slice(whole[0], whole[-1] + 1) if len(whole) else slice(0)
+    return rows[inner][lengths[inner] > 0]
+
+
+def row_levels(rows: Array) -> Array:
+    """The y of each row's baseline."""
+    return np.array([np.median(row[~np.isnan(row)]) for row in rows])
+
+
+def extent(rows: Array, path: Array) -> tuple[float, float]:
+    """Where most rows start and end, to a fraction of a pixel."""
+    ends = []
+    for row in rows:
+        first, last = np.flatnonzero(~np.isnan(row))[[0, -1]]
+        near = np.arange(-3, 4)
+
+        def covered(x: int, y: float, near: Array = near) -> float:
+            cell = int(y) // CELL
+            beside = path[max(cell - 2, 0) : cell + 3, max(x + near[0], 0) : x + near[-1] + 1]
+            return float(probability(beside.max(axis=0, initial=-20)).sum())
+
+        ends.append(
+            (first + 3.5 - covered(first, row[first]), last - 3.5 + covered(last, row[last]))
+        )
+    start, end = np.median(ends, axis=0)
+    return float(start), float(end)
+
+
+def change_profile(rows: Array, change: Array) -> Array:
+    """For each column of cells, the chance that these rows change lead there."""
+    cells = row_levels(rows).astype(int) // CELL
+    bands = [change[max(cell - 6, 0) : cell + 7].max(axis=0) for cell in cells]
+    profile: Array = probability(np.array(bands)).mean(axis=0)
+    return profile
+
+
+def find_columns(count: int, start: float, end: float, profile: Array) -> Columns:
+    """An even split, unless the page shows its changes of lead elsewhere: it is then cropped."""
+    width = (end - start) / count
+    even = start + width * np.arange(count)
+    seen = np.array([_change_near(x, profile) for x in even[1:]])
+    clear = ~np.isnan(seen)
+    if clear.sum() < count / 2 or np.median(abs(seen - even[1:])[clear]) < EVEN_PX:
+        return Columns(even, width)
+    index = np.arange(1, count)[clear]
+    width = (
+        float(np.polyfit(index, seen[clear], 1)[0]) if count > 2 else max(width, USUAL_ROW_PX / 2)
+    )
+    return Columns(np.mean(seen[clear] - width * index) + width * np.arange(count), width)
+
+
+def _change_near(x: float, profile: Array) -> float:
+    middles = cell_middle(np.arange(len(profile)))
+    near = profile * (abs(middles - x) < SEARCH_PX)
+    if near.max() < CLEAR_CHANGE:
+        return np.nan
+    summit = near * (abs(middles - middles[near.argmax()]) <= 2 * CELL)
+    return float(np.average(middles, weights=summit**2))

@@ -1,0 +1,170 @@
+"""The digitiser's steps in order: flatten, segment, follow, arrange, scale and sample."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from clinfer.arrays import Array
+from clinfer.errors import Unjudgeable
+from clinfer.runtime import Graph
+from clinfer.tasks.ecg.digitise import refusals
+from clinfer.tasks.ecg.digitise.arrangement import (
+    Arrangement,
+    arrangements,
+    limb_misfit,
+    print_slant,
+    waves_of,
+)
+from clinfer.tasks.ecg.digitise.columns import USUAL_ROW_PX, extent, without_scraps
+from clinfer.tasks.ecg.digitise.flatten import Picture, View, view_by_grid, view_by_ink
+from clinfer.tasks.ecg.digitise.pulses import find_pulses, pulse_heights, standard_gain
+from clinfer.tasks.ecg.digitise.rows import follow_rows
+from clinfer.tasks.ecg.digitise.sampling import Scale, Trace, sample_leads
+from clinfer.tasks.ecg.digitise.segment import CELL, Maps, probability, segment
+from clinfer.tasks.ecg.leads import Leads
+
+SHORTEST_PX, NARROWEST_PX = 600, 160
+FEWEST_ROWS = 3
+WORST_MISFIT = 0.5
+NEAR_SCALE = 0.1  # in the logarithm: the segmenter does as well this far from the working scale
+SURELY_SLOW, SURELY_FAST = 0.45, 0.6  # shares of the traces that look drawn at 50 mm/s
+
+
+@dataclass(frozen=True)
+class Reading:
+    leads: Leads
+    layout: str
+    speed_mm_s: float
+    limb_gain_mm_mv: float
+    chest_gain_mm_mv: float
+    order: Literal["standard", "cabrera"]
+    warnings: list[str]
+    traces: list[Trace]  # in the pixels of the picture that was read
+
+
+@dataclass(frozen=True)
+class _Sighting:
+    """The rows of traces in one view of the picture."""
+
+    view: View
+    maps: Maps
+    rows: Array
+    upside_down: bool = False
+
+    def half_turned(self) -> "_Sighting":
+        rows = len(self.maps.path) * CELL - 1 - self.rows[::-1, ::-1]
+        return _Sighting(self.view, self.maps.half_turned(), rows, not self.upside_down)
+
+    def to_picture(self, points: Array) -> Array:
+        far_corner = np.array(self.maps.change.shape[::-1]) * CELL - 1
+        flat = far_corner - points if self.upside_down else points
+        return self.view.to_picture(flat).astype(np.float32)
+
+    def length(self) -> float:
+        start, end = extent(self.rows, self.maps.path)
+        return end - start
+
+    def share(self, log_odds: Array) -> float:
+        """The mean chance that a map of cells gives along the traces."""
+        row, x = np.nonzero(~np.isnan(self.rows))
+        cell = (self.rows[row, x] // CELL).astype(int).clip(0, len(log_odds) - 1)
+        return float(probability(log_odds[cell, x // CELL]).mean())
+
+
+def digitise(pixels: Array, graph: Graph) -> Reading:
+    """Read a uint8 picture, RGB or grey, with the segmenter `graph`; or raise `Unjudgeable`."""
+    if max(pixels.shape[:2]) < SHORTEST_PX or min(pixels.shape[:2]) < NARROWEST_PX:
+        raise refusals.too_small(SHORTEST_PX)
+    picture = Picture(pixels if pixels.ndim == 3 else cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB))
+    refusal = None
+    for find_view in (view_by_grid, view_by_ink):
+        view = find_view(picture)
+        sighting = view and _find_rows(picture, view, graph)
+        if sighting:
+            try:
+                return _read(*_arrange(picture, sighting, graph))
+            except Unjudgeable as error:
+                refusal = refusal or error  # the grid may have been something else
+    raise refusal or refusals.no_traces()
+
+
+def _look(picture: Picture, view: View, graph: Graph) -> _Sighting:
+    maps = segment(view.flatten(picture), graph)
+    return _Sighting(view, maps, without_scraps(follow_rows(maps)))
+
+
+def _find_rows(picture: Picture, view: View, graph: Graph) -> _Sighting | None:
+    for way in sorted([view, view.turned()], key=lambda way: -way.size[0]):
+        sighting = _look(picture, way, graph)
+        if len(sighting.rows) >= FEWEST_ROWS:
+            zoom = USUAL_ROW_PX / sighting.length()
+            if not view.from_grid and NEAR_SCALE < abs(np.log(zoom)) < np.log(2.5):
+                sighting = _look(picture, way.rescaled(zoom), graph)
+            if len(sighting.rows) >= FEWEST_ROWS:
+                return sighting
+    return None
+
+
+def _arrange(picture: Picture, sighting: _Sighting, graph: Graph) -> tuple[_Sighting, Arrangement]:
+    """Turn the rows the right way up and square, and find how the leads are laid out."""
+
+    def likeliest(sighting: _Sighting) -> tuple[_Sighting, Arrangement]:
+        ways = (sighting, sighting.half_turned())
+        options = [(way, found) for way in ways for found in arrangements(way.rows, way.maps)]
+        if not options:
+            raise refusals.unknown_layout()
+        return min(options, key=lambda option: option[1].misfit)
+
+    best = likeliest(sighting)
+    if slant := print_slant(best[0].rows, best[1]):
+        return likeliest(_look(picture, sighting.view.sheared(slant), graph))
+    return best
+
+
+def _read(sighting: _Sighting, arrangement: Arrangement) -> Reading:
+    _check_physiology(sighting.rows, arrangement)
+    scale, stretch, cautions = _scale(sighting, arrangement)
+    leads, traces, warnings = sample_leads(sighting.rows, arrangement, stretch)
+    return Reading(
+        leads=leads,
+        layout=arrangement.layout.name,
+        speed_mm_s=scale.speed,
+        limb_gain_mm_mv=scale.limb_gain,
+        chest_gain_mm_mv=scale.chest_gain,
+        order="cabrera" if arrangement.cabrera else "standard",
+        warnings=cautions + warnings,
+        traces=[Trace(trace.lead, sighting.to_picture(trace.points)) for trace in traces],
+    )
+
+
+def _check_physiology(rows: Array, found: Arrangement) -> None:
+    if found.misfit > WORST_MISFIT:
+        raise refusals.limb_leads_disagree()
+    if found.layout.columns == 2:
+        beside = limb_misfit(waves_of(rows), found.layout, found.cabrera, found.columns, 1)
+        if beside < min(2 * found.misfit, WORST_MISFIT):
+            raise refusals.no_chest_leads()
+
+
+def _scale(sighting: _Sighting, found: Arrangement) -> tuple[Scale, Scale, list[str]]:
+    """The scale as printed and as it is in this view, and warnings."""
+    fast = sighting.share(sighting.maps.fast)
+    if SURELY_SLOW < fast < SURELY_FAST:
+        raise refusals.unclear_speed()
+    speed = 50.0 if fast >= SURELY_FAST else 25.0
+    size = found.columns.width * found.layout.columns / USUAL_ROW_PX
+    usual_size = abs(np.log(size)) < 0.15
+    pulses = find_pulses(sighting.maps.pulse, sighting.rows)
+    if not pulses:
+        if not (sighting.view.from_grid and usual_size):
+            raise refusals.no_scale()
+        scale = Scale(speed, 10.0, 10.0)
+        return scale, scale, ["No calibration pulse was found, so 10 mm/mV was assumed."]
+    zoom = 1.0 if sighting.view.from_grid else size
+    heights = pulse_heights(pulses, found.layout, found.columns)
+    limb, chest = (standard_gain(height / zoom) for height in heights)
+    if limb is None or chest is None or not (usual_size or limb == 10):
+        raise refusals.no_scale()
+    return Scale(speed, limb, chest), Scale(speed * zoom, limb * zoom, chest * zoom), []
