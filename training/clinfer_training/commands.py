@@ -2,11 +2,14 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from clinfer.errors import SetupError
+from clinfer.process import prepare_process
+from clinfer.scoring.command import add_model_flags
 from clinfer.tasks import TASK_NAMES
 
 if TYPE_CHECKING:
@@ -21,6 +24,34 @@ def register(add_command: AddCommand) -> None:
     train.add_argument("--recipe", default="default", metavar="NAME", help="default, paper, ...")
     train.add_argument("--out", type=Path, default=Path("trained"), metavar="DIR")
     train.add_argument("--replace", action="store_true", help="overwrite DIR/TASK/NAME")
+
+    evaluate = add_command("evaluate", "measure a model on labelled cases", _evaluate)
+    _add_data_arguments(evaluate)
+    add_model_flags(evaluate)
+    evaluate.add_argument(
+        "--report",
+        type=Path,
+        default=Path("evaluation.html"),
+        metavar="FILE",
+        help="written as .html and as .json (default %(default)s)",
+    )
+    evaluate.add_argument(
+        "--trained-on",
+        type=Path,
+        action="append",
+        metavar="PATH",
+        help="the model's training data; cases that are in it are left out",
+    )
+    evaluate.add_argument(
+        "--recalibrate", type=Path, metavar="DIR", help="save a copy fitted to these cases"
+    )
+
+    reproduce = add_command("reproduce", "run a paper's experiment under both splits", _reproduce)
+    _add_data_arguments(reproduce)
+    reproduce.add_argument(
+        "--all", action="store_true", help="add comparisons, ablations and tests"
+    )
+    reproduce.add_argument("--report", type=Path, metavar="FILE", help="all figures, as JSON")
 
 
 def _add_data_arguments(parser: ArgumentParser) -> None:
@@ -56,4 +87,37 @@ def _train(arguments: Namespace) -> int:
     from clinfer_training.train import train
 
     train(arguments.task, arguments.recipe, run, arguments.out, arguments.replace)
+    return 0
+
+
+def _evaluate(arguments: Namespace) -> int:
+    prepare_process()
+    run = _start_run(arguments)
+    from clinfer.scoring.jobs import ModelSource
+    from clinfer_training.evaluation.evaluate import evaluate
+
+    source = ModelSource.find(arguments.task, arguments.model, arguments.models)
+    training = arguments.trained_on and replace(
+        run, data=tuple(arguments.trained_on), manifest=None
+    )
+    result = evaluate(source, run, arguments.report, training, arguments.recalibrate)
+    for name, figure in result.measured.figures.items():
+        print(f"  {name:18} {figure}")
+    for refused in result.refused:
+        print(f"  refused as {refused.cause}: {len(refused.inputs):,}")
+    return 0
+
+
+def _reproduce(arguments: Namespace) -> int:
+    run = _start_run(arguments)
+    from clinfer.scoring.output import check_output, whole_file
+    from clinfer_training.reproduce import markdown_table, reproduce
+
+    if arguments.report:
+        check_output(arguments.report, run.data)
+    reproduction = reproduce(arguments.task, run, arguments.all)
+    print(markdown_table(reproduction))
+    if arguments.report:
+        with whole_file(arguments.report) as file:
+            file.write(reproduction.model_dump_json(indent=1).encode())
     return 0

@@ -10,6 +10,7 @@ from starlette.types import ASGIApp
 
 from clinfer import __version__
 from clinfer.api import information, pages, schema
+from clinfer.api.batches import BatchRoute
 from clinfer.api.counters import Counters, shared_pages
 from clinfer.api.gate import Gate
 from clinfer.api.keys import ApiKeys
@@ -81,6 +82,7 @@ def _prediction_routes(resources: Resources) -> Iterator[PredictionRoute]:
     for task in map(get_task, resources.catalog.tasks):
         if isinstance(task, RecordTask):
             yield RecordRoute(task, resources)
+            yield BatchRoute(task, resources)
         else:
             yield FileRoute(task, resources)
 

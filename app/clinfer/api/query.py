@@ -33,9 +33,8 @@ class QueryReader:
     @classmethod
     def of(cls, options: type[Options] | None) -> "QueryReader":
         """With options, a query is also an instance of them."""
-        schema: type[ModelQuery] = ModelQuery
-        if options:
-            schema = create_model("Query", __base__=(SubjectQuery, options))  # type: ignore[assignment]
+        bases: Any = (SubjectQuery, options) if options else ModelQuery
+        schema = create_model("Query", __base__=bases)
         return cls(schema, schema())
 
     def read(self, query_string: bytes) -> Any:

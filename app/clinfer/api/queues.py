@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from clinfer.api.counters import Counters
 from clinfer.api.exchange import ClientGone, Exchange
@@ -42,7 +42,7 @@ class WorkQueue:
 class Place:
     """One request's turn in a queue. A long job runs in steps, between which others get theirs."""
 
-    def __init__(self, pool: ThreadPoolExecutor, gone: asyncio.Task[None]) -> None:
+    def __init__(self, pool: ThreadPoolExecutor, gone: asyncio.Future[Any]) -> None:
         self._pool = pool
         self._gone = gone
 

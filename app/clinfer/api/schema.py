@@ -22,12 +22,14 @@ _REFUSALS = {
     400: "The request is malformed.",
     401: "API keys are on, and no valid key was sent.",
     404: "There is no such model.",
+    406: "A batch has no FHIR answer.",
     408: "The upload stalled.",
     413: "The input is past a limit.",
     415: "The format is not one that we read, or the file is damaged.",
     422: "The input is readable, but not something that this model can judge.",
     503: "The service is full. Wait for Retry-After.",
 }
+_PREDICTION_REFUSALS = (400, 401, 404, 408, 413, 415, 422, 503)
 SECURITY_SCHEMES = {
     "ApiKey": {"type": "apiKey", "in": "header", "name": "X-API-Key"},
     "Bearer": {"type": "http", "scheme": "bearer"},
@@ -42,7 +44,10 @@ def refusals(*statuses: int) -> dict[int | str, Schema]:
 def responses(other_media_type: str) -> dict[int | str, Schema]:
     """A prediction route's: its answer in a second media type, and every refusal."""
     other = {other_media_type: {"schema": _OTHER_ANSWERS[other_media_type]}}
-    return {200: {"description": "The answer.", "content": other}, **refusals(*_REFUSALS)}
+    return {
+        200: {"description": "The answer.", "content": other},
+        **refusals(*_PREDICTION_REFUSALS),
+    }
 
 
 def record_body(task: RecordTask) -> Schema:

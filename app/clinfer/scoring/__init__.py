@@ -1,0 +1,1 @@
+"""`clinfer predict`: scores files, folders and tables with no server."""

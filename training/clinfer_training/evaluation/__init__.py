@@ -1,0 +1,1 @@
+"""`clinfer evaluate`: a model on a site's own labelled cases."""
