@@ -122,7 +122,9 @@ def _two_class_rates(matrix: Array, sides: Array) -> dict[str, float]:
         "f1": 2 * hits / (ill + called),
         "mcc": agreement / np.sqrt(ill * well * called * cleared),
     }
-    return {name: _defined_mean(values) for name, values in rates.items()}
+    # A resample can lack a class, whose precision of 0 would drag the interval off the value.
+    counted = (ill > 0) | (len(sides) == 1)
+    return {name: _defined_mean(values[counted]) for name, values in rates.items()}
 
 
 def _defined_mean(values: Array) -> float:
