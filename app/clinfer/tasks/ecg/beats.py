@@ -35,6 +35,7 @@ class Block:
     start: int
     stop: int
     beats: Array  # the middle of each QRS complex, in fractional samples
+    background: float  # the strength between the beats, as a share of theirs
 
 
 def smooth(rows: Array, sigma: float) -> Array:
@@ -71,8 +72,9 @@ def find_blocks(level: Array, shown: Array) -> list[Block]:
             if other_leads is leads or _in_step(strength[both], other[both]):
                 total[both] += len(other_leads) * other[both]
                 votes[both] += len(other_leads)
-        beats = _beat_times(total[start:stop] / votes[start:stop])
-        blocks.append(Block(leads, start, stop, start + beats))
+        joint = total[start:stop] / votes[start:stop]
+        background = float(np.sort(joint)[len(joint) // 4])
+        blocks.append(Block(leads, start, stop, start + _beat_times(joint, background), background))
     return blocks
 
 
@@ -84,12 +86,6 @@ def beat_intervals(blocks: list[Block]) -> Array:
             covered[block.start : block.stop] = True
             intervals.append(np.diff(block.beats))
     return np.concatenate(intervals) / RATE_HZ
-
-
-def heart_rate(blocks: list[Block]) -> float | None:
-    """The mean rate a minute; None where no two beats are shown in a row."""
-    intervals = beat_intervals(blocks)
-    return 60 / float(intervals.mean()) if len(intervals) else None
 
 
 def _spans(shown: Array) -> list[tuple[Array, int, int]]:
@@ -134,11 +130,11 @@ def _in_step(first: Array, second: Array) -> bool:
     return bool(first @ second > IN_STEP_CORRELATION * spread)
 
 
-def _beat_times(strength: Array) -> Array:
-    floor = float(np.partition(strength, len(strength) // 4)[len(strength) // 4])
+def _beat_times(strength: Array, background: float) -> Array:
     peaks = _peaks(strength)
+    weakest = background + WEAKEST_BEAT * max(1 - background, 0.5)
     beats: list[int] = []
-    for peak in peaks[strength[peaks] > floor + WEAKEST_BEAT * max(1 - floor, 0.5)].tolist():
+    for peak in peaks[strength[peaks] > weakest].tolist():
         soon = bool(beats) and peak - beats[-1] < T_WAVE_WITHIN
         if not (soon and strength[peak] < STRONGEST_T_WAVE * strength[beats[-1]]):
             beats.append(peak)

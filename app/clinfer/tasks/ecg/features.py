@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from clinfer.arrays import Array
-from clinfer.tasks.ecg.beats import Block, beat_intervals, find_blocks, heart_rate, without_wander
+from clinfer.tasks.ecg.beats import Block, beat_intervals, find_blocks, without_wander
 from clinfer.tasks.ecg.leads import LEAD_NAMES, SAMPLES, Leads
 
 BEAT_OFFSETS = np.arange(-30, 50)  # samples about the middle of the QRS complex
@@ -22,7 +22,8 @@ class Features:
     beat: Array  # (12, 80) millivolts; zero for a lead with no beat
     strip: Array  # (2, SAMPLES): a lead in millivolts, and a mark at each beat
     timing: Array  # (TIMING_FEATURES,)
-    heart_rate: float | None
+    heart_rate: float  # the mean, a minute; 0 if no two beats are shown in a row
+    background: float  # near 0 where the beats stand out, near 1 in noise
 
     def inputs(self) -> dict[str, Array]:
         """A batch of one, by the graph's input names."""
@@ -37,8 +38,14 @@ def features_of(leads: Leads) -> Features:
     for block in blocks:
         if len(block.beats):
             beat[block.leads] = _typical_beat(level[block.leads], shown[block.leads], block.beats)
-    timing = _timing(beat_intervals(blocks))
-    return Features(beat, _strip(level, shown, blocks), timing, heart_rate(blocks))
+    intervals = beat_intervals(blocks)
+    return Features(
+        beat=beat,
+        strip=_strip(level, shown, blocks),
+        timing=_timing(intervals),
+        heart_rate=60 / float(intervals.mean()) if len(intervals) else 0,
+        background=float(np.median([block.background for block in blocks] or 1)),
+    )
 
 
 def _typical_beat(level: Array, shown: Array, beats: Array) -> Array:
