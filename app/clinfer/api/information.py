@@ -23,6 +23,7 @@ class ModelSummary(BaseModel):
     purpose: str
     classes: list[str]
     figures: dict[str, Figure] = Field(description="Measured on people that it never saw.")
+    baseline_accuracy: float = Field(description="Of always answering the commonest class.")
     claimed_accuracy: float = Field(description="The paper's.")
     card: str = Field(description="The path of its card.")
 
@@ -101,6 +102,7 @@ def _summary(card: Card, default: bool) -> ModelSummary:
         purpose=card.purpose,
         classes=card.classes,
         figures=card.measured.figures,
+        baseline_accuracy=card.baseline["accuracy"],
         claimed_accuracy=card.paper.claimed_accuracy,
         card=f"/models/{card.task}/{card.name}",
     )
