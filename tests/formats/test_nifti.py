@@ -62,7 +62,8 @@ def test_frames_come_in_order(pack, run):
 
 
 @pytest.mark.parametrize(
-    ("step", "units", "seconds"), [(2, 2 | 8, 2), (2000, 2 | 16, 2), (2, 0, 2), (2, 2 | 32, None)]
+    ("step", "units", "seconds"),
+    [(2, 2 | 8, 2), (2000, 2 | 16, 2), (2, 0, 2), (2, 2 | 32, None), (1, 2, None)],
 )
 def test_the_time_unit_is_honoured(step, units, seconds):
     data = nifti(RUN, pixdim=[1, 2, 2.5, 3, step, 1, 1, 1], xyzt_units=units)

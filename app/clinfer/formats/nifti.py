@@ -113,14 +113,13 @@ def open_nifti(data: bytes) -> Nifti:
     slope, intercept = float(header["scl_slope"]), float(header["scl_inter"])
     if slope == 0 or not math.isfinite(slope):  # the standard's way to say "not scaled"
         slope, intercept = 1.0, 0.0
-    seconds = _SECONDS.get(int(header["xyzt_units"]) & 0x38)
     affine, space = _placement(header)
     return Nifti(
         shape=(lengths[0], lengths[1], lengths[2]),
         frame_count=math.prod(lengths[3:]),
         affine=affine,
         space=space,
-        time_step=float(header["pixdim"][4]) * seconds if seconds and lengths[3] > 1 else None,
+        time_step=_time_step(header) if lengths[3] > 1 else None,
         _dtype=dtype,
         _slope=slope,
         _intercept=intercept if math.isfinite(intercept) else 0.0,
@@ -188,6 +187,13 @@ def _placement(header: Any) -> tuple[Array, Space]:
     if not sound:
         raise _damaged("its header has impossible voxel sizes or axes")
     return affine, _SPACES[code]
+
+
+def _time_step(header: Any) -> float | None:
+    step, unit = float(header["pixdim"][4]), int(header["xyzt_units"]) & 0x38
+    if unit not in _SECONDS or (step, unit) == (1, 0):  # 1 with no unit is a blank header's value
+        return None
+    return step * _SECONDS[unit]
 
 
 def _is_gzip(data: bytes) -> bool:
