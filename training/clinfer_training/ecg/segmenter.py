@@ -1,5 +1,7 @@
 """Trains the digitiser's segmenter, a small U-Net, on rendered pages."""
 
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -17,8 +19,8 @@ from clinfer_training.recipe import Run
 PRETRAINED = Path(__file__).with_suffix(".onnx")
 ROUNDS = 8  # each renders new pages, so that memory stays flat
 PAGES_PER_ROUND = 256
-EPOCHS_PER_ROUND = 3
-BATCH = 16
+EPOCHS_PER_ROUND = 4
+BATCH = 32
 LEARNING_RATE = 4e-3
 WIDTHS = (32, 48, 64, 64)  # multiples of 16 suit ONNX Runtime's blocked convolutions
 
@@ -50,7 +52,7 @@ class Segmenter(nn.Module):
                 _layer(b, a),
             ]
         )
-        last = nn.Conv2d(a, 16, 1)
+        last = nn.Conv2d(a, maps.CHANNELS, 1)
         assert last.bias is not None
         for rare in (maps.PATH, maps.POINT, maps.PULSE, maps.CHANGE):
             last.bias.data[rare] = -4
@@ -83,12 +85,19 @@ def map_loss(found: Tensor, wanted: Tensor) -> Tensor:
 
     path, point = wanted[:, maps.PATH], wanted[:, maps.POINT]
     on_trace = path.amax(dim=1)
+    # Where a trace ends it covers part of a column, and the page's time axis hangs on how much.
+    at_ends = functional.max_pool2d(
+        ((path > 0) & (path < 1)).any(1, keepdim=True).float(), (1, 3), 1, (0, 1)
+    )
+    at_ends = at_ends.expand_as(path)
     return (
-        20 * (surprise(maps.PATH).mean() + surprise(maps.POINT).mean())
-        + 20 * (surprise(maps.PULSE).mean() + surprise(maps.CHANGE).mean())
+        30 * (surprise(maps.PATH).mean() + surprise(maps.POINT).mean())
+        + 0.3 * mean_over(surprise(maps.PATH), at_ends)
+        + 40 * (surprise(maps.PULSE).mean() + surprise(maps.CHANGE).mean())
         + 2 * mean_over(miss(maps.OFFSET), point + 0.1 * path)
         + 2 * mean_over(miss(maps.HEIGHT), on_trace)
         + 0.4 * mean_over(surprise(maps.FAST), on_trace)
+        + 0.1 * mean_over(surprise(maps.UPSIDE_DOWN), on_trace)
     )
 
 
@@ -108,12 +117,29 @@ def _reference() -> dict[str, Array]:
     return {"ink": np.random.default_rng(0).integers(0, 64, (1, 2, 32, 64), np.uint8)}
 
 
+def _rendered_rounds(run: Run, signals: Array, rounds: int, pages: int) -> Iterator[list[Array]]:
+    """Each round's crops and targets. The next round is rendered while one is learned."""
+    rng = np.random.default_rng(run.seed)
+
+    def render() -> list[Array]:
+        jobs = [(rng.choice(signals), int(rng.integers(2**63))) for _ in range(pages)]
+        samples = run.map(page_samples, jobs, "Rendering pages")
+        return [np.concatenate(part) for part in zip(*samples, strict=True)]
+
+    with ThreadPoolExecutor(1) as ahead:
+        ready = render()
+        for _ in range(rounds - 1):
+            upcoming = ahead.submit(render)
+            yield ready
+            ready = upcoming.result()
+        yield ready
+
+
 def _fit(run: Run, signals: Array, rounds: int) -> Segmenter:
     torch.manual_seed(run.seed)
-    rng = np.random.default_rng(run.seed)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     network = Segmenter().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    pages = 2 if run.quick else PAGES_PER_ROUND
+    pages = 4 if run.quick else PAGES_PER_ROUND
     steps = rounds * EPOCHS_PER_ROUND * pages * CROPS_PER_PAGE // BATCH
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.02, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, LEARNING_RATE, steps, pct_start=0.1)
@@ -125,12 +151,8 @@ def _fit(run: Run, signals: Array, rounds: int) -> Segmenter:
             found = network(faded)
         return map_loss(found.float(), targets[batch].float())
 
-    for _ in range(rounds):
-        jobs = [(rng.choice(signals), int(rng.integers(2**63))) for _ in range(pages)]
-        samples = run.map(page_samples, jobs, "Rendering pages")
-        ink, targets = (
-            torch.as_tensor(np.concatenate(part)).to(device) for part in zip(*samples, strict=True)
-        )
+    for samples in _rendered_rounds(run, signals, rounds, pages):
+        ink, targets = (torch.as_tensor(part).to(device) for part in samples)
         for _ in train_epochs(
             network,
             loss_of,

@@ -39,7 +39,7 @@ def _varied(millivolts: Array, rng: np.random.Generator) -> Array:
     signal = millivolts * np.exp(rng.uniform(-0.5, 0.6))
     kind = rng.random()
     if kind < 0.3:
-        times = np.arange(SAMPLES) * rng.uniform(1, 1.35) % (SAMPLES - 1)
+        times = np.arange(SAMPLES) * rng.uniform(1, 1.5) % (SAMPLES - 1)
         mesh = np.meshgrid(times.astype(np.float32), np.arange(12, dtype=np.float32))
         return cv2.remap(signal.astype(np.float32), mesh[0], mesh[1], cv2.INTER_CUBIC)
     return gaussian_filter1d(signal, rng.uniform(0.4, 1)) if kind < 0.5 else np.asarray(signal)
@@ -47,12 +47,13 @@ def _varied(millivolts: Array, rng: np.random.Generator) -> Array:
 
 def _hard_page(millivolts: Array, rng: np.random.Generator) -> Page:
     style = random_style(rng)
-    fast = rng.random() < 0.15
+    fast = rng.random() < 0.2
     style = replace(
         style,
         speed=50 if fast else 25,
         seconds=5 if fast else 10,
         pulse_seconds=style.pulse_seconds / (2 if fast and rng.random() < 0.5 else 1),
+        rounded=rng.random() < 0.6,
         gain=pick(rng, {10: 17, 5: 2, 20: 1}),
         half_gain_chest=rng.random() < 0.12,
         cabrera=rng.random() < 0.1,
@@ -62,6 +63,10 @@ def _hard_page(millivolts: Array, rng: np.random.Generator) -> Page:
     )
     if rng.random() < 0.08:  # bold grids, as plotting libraries and fax machines make them
         style = replace(style, major_line=(rng.uniform(0.2, 0.45), 1), minor_line=(0.18, 0.7))
+    if rng.random() < 0.05:  # a pulse before each lead
+        style = replace(
+            style, pulse="each", column_gap_mm=style.pulse_seconds * style.speed + 5, joined=False
+        )
     page = render_page(millivolts, style)
     kind = rng.random()
     if kind < 0.4:
@@ -86,12 +91,12 @@ def _as_flattened(page: Page, rng: np.random.Generator) -> Page:
 
 
 def target_maps(page: Page) -> Array:
-    """The maps of `segment.Maps`, as probabilities and plain values: (16, rows, columns)."""
+    """The maps of `segment.Maps`, as probabilities and plain values: (channels, rows, columns)."""
     height, width = page.rgb.shape[:2]
     rows, columns = height // CELL, width // CELL
     fine = np.zeros((4, rows, width), np.float32)
     fine[2] = np.inf
-    targets = np.zeros((16, rows, columns), np.float32)
+    targets = np.zeros((maps.CHANNELS, rows, columns), np.float32)
     y, x = cell_middle(np.arange(rows)), cell_middle(np.arange(columns))
     for trace in page.traces:
         _mark_trace(fine, trace)
@@ -110,6 +115,7 @@ def target_maps(page: Page) -> Array:
         cv2.resize(under_pulses, (columns, rows), None, 0, 0, cv2.INTER_AREA) / 255
     )
     targets[maps.FAST] = page.style.speed == 50
+    targets[maps.UPSIDE_DOWN] = any(t.points[0, 0] > t.points[-1, 0] for t in page.traces)
     return targets
 
 

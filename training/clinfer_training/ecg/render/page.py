@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.interpolate import CubicSpline
+from scipy.interpolate import CubicSpline, make_interp_spline
 
 from clinfer.arrays import Array
 from clinfer.tasks.ecg.digitise.layouts import FIRST_CHEST_LEAD, LAYOUTS, printed_order
-from clinfer.tasks.ecg.leads import LEAD_NAMES, RATE_HZ, SAMPLES, Leads
+from clinfer.tasks.ecg.leads import LEAD_NAMES, RATE_HZ, SAMPLES, SECONDS, Leads
 from clinfer_training.ecg.render.sheet import Sheet
 from clinfer_training.ecg.render.style import Style, random_words
 
@@ -60,13 +60,14 @@ def render_page(millivolts: Array, style: Style = Style()) -> Page:  # noqa: B00
     pitch = style.row_pitch_mm or max(ROWS_MM / rows, 17)
     baselines = HEADER_MM + 18 + pitch * np.arange(rows)
     pulse_room = style.pulse_seconds * style.speed + rng.uniform(1.5, 6)
-    left = MARGIN_MM + rng.uniform(0, 6) + pulse_room * (style.pulse == "left")
+    left = MARGIN_MM + rng.uniform(0, 6) + pulse_room * (style.pulse in ("left", "each", "one"))
     right = left + style.seconds * style.speed + style.column_gap_mm * (layout.columns - 1)
     width = right + MARGIN_MM + pulse_room * (style.pulse == "right")
     sheet = Sheet(width, baselines[-1] + 24, style)
 
-    signal = CubicSpline(np.arange(SAMPLES) / RATE_HZ, millivolts, axis=1)
-    drawn = signal(np.minimum(np.arange(SAMPLES / RATE_HZ, step=1 / DRAWN_HZ), signal.x[-1]))
+    seconds = np.arange(SAMPLES) / RATE_HZ
+    signal = make_interp_spline(seconds, millivolts, k=3 if style.rounded else 1, axis=1)
+    drawn = signal(np.minimum(np.arange(SECONDS * DRAWN_HZ + 1) / DRAWN_HZ, seconds[-1]))
     shown = np.full((12, SAMPLES), np.nan, np.float32)
     traces = []
     for place in _places(style):
@@ -80,8 +81,12 @@ def render_page(millivolts: Array, style: Style = Style()) -> Page:  # noqa: B00
         if place.column and place.row == 0:
             _draw_separator(sheet, x - style.column_gap_mm / 2, baselines[: layout.rows], rng)
 
-    pulse_x = left - pulse_room if style.pulse == "left" else right + rng.uniform(0, 1.5)
-    pulses = _draw_pulses(sheet, pulse_x, baselines, rng)
+    pulse_x = right + rng.uniform(0, 1.5) if style.pulse == "right" else left - pulse_room
+    spots = [(pulse_x, y) for y in baselines] if style.pulse != "none" else []
+    if style.pulse == "each":
+        later = [place for place in _places(style) if place.column]
+        spots += [(left + p.x_mm - style.column_gap_mm + 1, baselines[p.row]) for p in later]
+    pulses = _draw_pulses(sheet, spots[-1:] if style.pulse == "one" else spots, rng)
     _draw_text(sheet, width, baselines[-1] + 21, rng)
     rgb = sheet.finish(HEADER_MM * (rng.random() < 0.6), rng)
     return Page(rgb, Leads(shown), traces, pulses, style)
@@ -110,7 +115,8 @@ def _draw_lead(
     style, name = sheet.style, LEAD_NAMES[place.lead]
     halved = style.half_gain_chest and place.lead >= FIRST_CHEST_LEAD
     gain = style.gain / 2 if halved else style.gain
-    values = place.sign * lead[_window(place, DRAWN_HZ)]
+    window = _window(place, DRAWN_HZ)
+    values = place.sign * lead[window.start : window.stop + 1]
     heights = gain * (values - np.median(values))
     seconds = np.arange(len(values)) / DRAWN_HZ
     # Recorders centre each lead only roughly, so one lead ends above or below the next.
@@ -139,16 +145,16 @@ def _draw_separator(sheet: Sheet, x: float, baselines: Array, rng: np.random.Gen
         sheet.line([(x, start), (x, end)], width)
 
 
-def _draw_pulses(sheet: Sheet, x: float, baselines: Array, rng: np.random.Generator) -> list[Array]:
-    """One pulse a row. A step down in its top tells that the chest leads have half the gain."""
+def _draw_pulses(
+    sheet: Sheet, spots: list[tuple[float, float]], rng: np.random.Generator
+) -> list[Array]:
+    """A step down in a pulse's top tells that the chest leads have half the gain."""
     style = sheet.style
-    if style.pulse == "none":
-        return []
     foot, width = rng.uniform(0.2, 1.5), style.pulse_seconds * style.speed
     first, second = style.gain, style.gain / 2 if style.half_gain_chest else style.gain
     across = np.array([0, 0, 0, 0.5, 0.5, 1, 1, 1]) * width + foot * np.array([0, *[1] * 6, 2])
     up = np.array([0, 0, first, first, second, second, 0, 0])
-    outlines = [np.column_stack([x + across, y - up]) for y in baselines]
+    outlines = [np.column_stack([x + across, y - up]) for x, y in spots]
     for outline in outlines:
         sheet.line(outline, style.pen_mm)
     return [sheet.pixels(outline[1:-1]) for outline in outlines]

@@ -80,6 +80,9 @@ class Sheet:
     def _cover(self, pixels: int, shift_mm: float, pitch_mm: float, width_mm: float) -> Array:
         """The share of each pixel that evenly spaced lines cover."""
         edges = np.arange(pixels + 1) / self.style.px_per_mm + shift_mm + width_mm / 2
+        if not self.style.smooth:
+            whole_pixels = max(1, round(width_mm * self.style.px_per_mm))
+            return 1.0 * (edges[:-1] % pitch_mm < whole_pixels / self.style.px_per_mm)
         inked = edges // pitch_mm * width_mm + np.minimum(edges % pitch_mm, width_mm)
         return np.diff(inked) * self.style.px_per_mm
 

@@ -39,7 +39,9 @@ INK_COLOURS: Mapping[Colour, float] = {
     (45, 40, 45): 5,
     (95, 85, 90): 2,
     (15, 25, 150): 1.5,
+    (31, 119, 180): 0.4,
     (10, 90, 40): 0.3,
+    (170, 0, 90): 0.3,
 }
 ROW_PITCH_MM = {3: (28, 48), 4: (26, 42), 5: (24, 34), 6: (19, 30), 7: (18, 26)}
 
@@ -65,9 +67,10 @@ class Style:
     paper: Colour = (255, 255, 255)
     ink: Colour = (0, 0, 0)
     pen_mm: float = 0.25
-    smooth: bool = True  # antialiased ink
+    smooth: bool = True  # antialiased ink and grid
+    rounded: bool = True  # a spline through the samples, not straight lines
     tremor_mv: float = 0  # muscle noise and mains hum, which the ground truth leaves out
-    pulse: str = "left"  # or "right", "none"
+    pulse: str = "left"  # or "right", "each" (lead), "one" (for the page), "none"
     pulse_seconds: float = 0.2
     separator: str = "tick"  # or "bar", "split", "line", "dotted", "none"
     font: str = "DejaVuSans"
@@ -104,15 +107,15 @@ def random_style(rng: np.random.Generator, layout: str | None = None) -> Style:
         minor_line=(rng.uniform(0.07, 0.15), opacity * rng.uniform(0.35, 0.9)),
         paper=tuple(255 - tint * (255 - np.array(colour))),
         ink=pick(rng, INK_COLOURS),
-        pen_mm=float(np.exp(rng.uniform(np.log(0.15), np.log(0.5)))),
+        pen_mm=float(np.exp(rng.uniform(np.log(0.15), np.log(0.55)))),
         smooth=rng.random() < 0.75,
-        pulse=pick(rng, {"left": 7, "right": 2, "none": 1}),
+        pulse=pick(rng, {"left": 7, "right": 2, "one": 1, "none": 1}),
         pulse_seconds=pick(rng, {0.2: 6, 0.16: 1, 0.1: 2, 0.08: 1}),
         separator=pick(rng, {"tick": 2, "bar": 2, "split": 2, "line": 2, "dotted": 1, "none": 3}),
         font=str(rng.choice(FONTS)),
         font_mm=rng.uniform(2.6, 5.2),
         name_offset_mm=(
-            rng.uniform(-0.5, 3),
+            rng.uniform(-0.5, 3) + pick(rng, {0: 17, -3: 1, 4: 1, 25: 1}),
             pick(rng, {-9: 2, -2.5: 2, 6: 2}) + rng.uniform(-3, 3),
         ),
         header=tuple(random_words(rng, 8) for _ in range(rng.integers(5))),

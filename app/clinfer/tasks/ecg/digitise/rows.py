@@ -97,7 +97,7 @@ def _choices(crossings: Crossings, baselines: Array) -> tuple[Array, Array]:
 
 
 def _moves(cells: Array, path: Array) -> Array:
-    """The cost of going from each choice to each in the next column: (from, to, width - 1, rows)."""
+    """The cost from each choice to each in the next column: (from, to, width - 1, rows)."""
     bare = (np.maximum(path[:, :-1], path[:, 1:]) < -1).astype(np.float32)
     toll = np.cumsum(LEAP_COST * bare + STEP_COST, axis=0)
     between = np.arange(bare.shape[1])[:, None]

@@ -15,7 +15,7 @@ PAPER_CELL = 32  # pixels over which the paper's brightness is taken as even
 
 # The network's channels.
 PATH, POINT, OFFSET = slice(0, 4), slice(4, 8), slice(8, 12)
-HEIGHT, PULSE, CHANGE, FAST = range(12, 16)
+HEIGHT, PULSE, CHANGE, FAST, UPSIDE_DOWN, CHANNELS = range(12, 18)
 OFFSET_UNIT = 4.0  # pixels
 HEIGHT_UNIT = 50.0
 
@@ -33,11 +33,14 @@ class Maps:
     pulse: Array  # log-odds of being under a calibration pulse
     change: Array  # log-odds that one lead gives way to the next
     fast: Array  # log-odds that the trace was drawn at 50 mm/s
+    upside_down: Array  # log-odds that the page is
 
     def half_turned(self) -> "Maps":
         """The maps of the same picture upside down."""
         maps = Maps(*(values[::-1, ::-1] for values in vars(self).values()))
-        return replace(maps, offset=-maps.offset, height=-maps.height)
+        return replace(
+            maps, offset=-maps.offset, height=-maps.height, upside_down=-maps.upside_down
+        )
 
 
 def segment(flat: Array, graph: Graph) -> Maps:
@@ -49,7 +52,7 @@ def segment(flat: Array, graph: Graph) -> Maps:
 
 
 def ink_planes(rgb: Array) -> Array:
-    """Darkness against the paper nearby, of the brightest and of the darkest colour: uint8 (2, ...).
+    """Darkness against the paper nearby, of the brightest and the darkest colour: uint8 (2, ...).
 
     Black ink is dark in both planes, and a coloured grid in the second alone, whatever its hue.
     """
