@@ -16,6 +16,7 @@ VOXELS = 150_000_000  # one 3-D volume or DICOM series; 512 cubed is 134 million
 INFLATED_BYTES = 1 * GIB  # whatever is unpacked whole: archives, deflated DICOM, 3-D volumes
 STREAMED_BYTES = 10 * GIB  # a 4-D run, which is inflated one frame at a time
 FRAMES = 20_000  # of one fMRI run; half an hour at a TR of 0.1 s is 18,000
+FRAME_VOXELS = 25_000_000  # MNI space at 0.7 mm is 21 million
 MATRIX_BYTES = 64 * MIB  # a table of region signals; that many frames are 56 MiB at full precision
 MATRIX_CELLS = 3_000_000
 FILES = 2_000  # members of an archive, or parts of a multipart body
