@@ -98,7 +98,7 @@ REFUSED = {
     ),
     "no cerebellum": (lambda: nifti(*painted(VALUES * (np.arange(116) < 90))), "empty-regions"),
     "still": (lambda: nifti(VOXELS[..., [0] * 90], AFFINE), "empty-regions"),
-    "cut short": (lambda: gzip.compress(nifti(VOXELS, AFFINE), 1)[:-999], "damaged-nifti"),
+    "cut short": (lambda: gzip.compress(nifti(VOXELS, AFFINE), 1)[:-999], "damaged-file"),
 }
 
 

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from isal import igzip, isal_zlib
 
 from clinfer import limits
 from clinfer.arrays import Array
 from clinfer.errors import TooLarge, Unjudgeable, Unreadable
+from clinfer.formats.inflate import inflating
 from clinfer.formats.sniff import sniff
 
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "null", "none"})
@@ -146,10 +146,8 @@ class _Layout:
 def _lines(data: bytes) -> list[Line]:
     """The lines that hold something."""
     if sniff(data) == "gzip":
-        try:
-            data = igzip.IGzipFile(fileobj=io.BytesIO(data)).read(limits.MATRIX_BYTES + 1)
-        except (OSError, EOFError, isal_zlib.error):
-            raise Unreadable("damaged-gzip", "This gzip file is damaged. Copy it again.") from None
+        with inflating(data) as stream:
+            data = stream.read(limits.MATRIX_BYTES + 1)
     if b"\0" in data[:4096]:
         raise _no_numbers()
     if len(data) > limits.MATRIX_BYTES:

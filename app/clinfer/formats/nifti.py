@@ -1,19 +1,17 @@
 """NIfTI-1 and NIfTI-2 in one file, gzipped or not: a whole volume, or a run frame by frame."""
 
-import io
 import logging
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
-from isal import igzip, isal_zlib
 
 from clinfer import limits
 from clinfer.arrays import Array
 from clinfer.errors import TooLarge, Unjudgeable, Unreadable
+from clinfer.formats.inflate import inflating
 
 Space = Literal["unknown", "scanner", "aligned", "talairach", "mni", "template"]
 
@@ -70,7 +68,7 @@ class Nifti:
                     self._data, self._dtype, size, self._offset + start * frame_bytes
                 )
             return
-        with _inflating(self._data) as stream:
+        with inflating(self._data) as stream:
             stream.read(self._offset)
             for _ in range(self.frame_count):
                 frame = stream.read(frame_bytes)
@@ -134,7 +132,7 @@ def _read_header(data: bytes) -> Any:
 
     start = data[:540]
     if _is_gzip(data):
-        with _inflating(data) as stream:
+        with inflating(data) as stream:
             start = stream.read(540)
     kind: Any = nibabel.Nifti2Header if start[4:8] == b"n+2\x00" else nibabel.Nifti1Header
     if len(start) < kind.sizeof_hdr:
@@ -200,16 +198,7 @@ def _is_gzip(data: bytes) -> bool:
     return data.startswith(b"\x1f\x8b")
 
 
-@contextmanager
-def _inflating(data: bytes) -> Iterator[igzip.IGzipFile]:
-    try:
-        with igzip.IGzipFile(fileobj=io.BytesIO(data)) as stream:
-            yield stream
-    except (OSError, EOFError, isal_zlib.error):
-        raise _damaged("its gzip stream is cut short or corrupt") from None
-
-
 def _damaged(reason: str) -> Unreadable:
     return Unreadable(
-        "damaged-nifti", f"This NIfTI file is damaged: {reason}. Export or copy it again."
+        "damaged-file", f"This NIfTI file is damaged: {reason}. Export or copy it again."
     )

@@ -1,5 +1,6 @@
 """Labelled runs, read and cleaned by the service's own code."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from clinfer.errors import Refusal, SetupError
 from clinfer.parallel import map_in_order
 from clinfer.tasks.fmri import atlas
 from clinfer.tasks.fmri.reading import read_run
-from clinfer.tasks.fmri.series import Series, clean
+from clinfer.tasks.fmri.series import LEAST_SECONDS, Series, clean
 from clinfer.tasks.fmri.wavelets import correlation, morlet
 from clinfer_training.cases import Cohort, FileCase
 from clinfer_training.duplicates import Fingerprints
@@ -25,8 +26,9 @@ NEAR_COPY = 0.8  # in ABIDE two pairs of runs pass 0.9, and no other pair 0.6
 
 @dataclass(frozen=True)
 class Runs:
-    series: list[Series]  # cleaned
     coefficients: list[Array]
+    beginnings: list[Array]  # the coefficients of the first two minutes alone
+    seconds: Array
     correlations: Array
     labels: Array
     people: Array  # copies of one run count as one person
@@ -38,6 +40,9 @@ class Runs:
 
     def coefficients_of(self, chosen: Array) -> list[Array]:
         return [self.coefficients[run] for run in chosen]
+
+    def beginnings_of(self, chosen: Array) -> list[Array]:
+        return [self.beginnings[run] for run in chosen]
 
 
 def read_runs(run: Run, classes: list[str]) -> Runs:
@@ -57,7 +62,8 @@ def read_runs(run: Run, classes: list[str]) -> Runs:
     fingerprints = Fingerprints(correlations[:, *atlas.PAIRS], NEAR_COPY)
     people = fingerprints.merge_people([file.person for file in files])
     subgroups = {name: np.array(values) for name, values in _subgroups(files).items()}
-    return Runs(series, coefficients, correlations, labels, people, subgroups)
+    beginnings, seconds = list(map(_beginning, series)), np.array([s.seconds for s in series])
+    return Runs(coefficients, beginnings, seconds, correlations, labels, people, subgroups)
 
 
 def cohort(run: Run, classes: list[str]) -> Cohort:
@@ -95,6 +101,12 @@ def _cleaned(upload: tuple[bytes, float | None]) -> Series | Refusal:
         return clean(read_run(*upload).series)
     except Refusal as refusal:
         return refusal.with_traceback(None)  # its frames would keep the file in memory
+
+
+def _beginning(series: Series) -> Array:
+    """The shortest part of a run that the service accepts."""
+    frames = math.ceil(LEAST_SECONDS / series.tr)
+    return morlet(clean(Series(series.signals[:frames], series.tr)))
 
 
 def _subgroups(files: Sequence[RunFile]) -> dict[str, list[str]]:

@@ -38,7 +38,7 @@ _NETWORK_DEPARTURES = [
     "Resizing is a resampling to 30 s steps. Augmentation is a random two-minute clip of each run "
     "in each epoch, with Gaussian noise. A run's score is the mean of its clips'.",
     "The layer widths, Adam, and applying the decay once an epoch are our choices.",
-    "Split by person, and calibrated on people that the network did not see.",
+    "Split by person, and calibrated for the run's length on people the network did not see.",
 ]
 
 
@@ -48,6 +48,8 @@ def default(split: str) -> Description:
         cautions=[
             _PREVALENCE,
             *_CAUTIONS,
+            "Accuracy differs widely between scanners, and falls with head motion and in short "
+            "runs: see `subgroups` and `further`.",
             "The design was chosen on the same people as it is measured on, with other folds, "
             "so the figures may be slightly high.",
         ],

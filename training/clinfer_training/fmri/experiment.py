@@ -57,7 +57,8 @@ def experiment(run: Run) -> Experiment:
     def nearest_neighbour(train: Array, test: Array) -> Array:
         features = clips.features(train).mean(axis=1).reshape(len(labels), -1)
         model = KNeighborsClassifier(1, metric="cosine").fit(features[train], labels[train])
-        return np.eye(len(DIAGNOSES))[model.predict(features[test])]
+        votes: Array = model.predict_proba(features[test])
+        return votes
 
     plain = partial(DualAttentionLstm, attention=False)
     headline = network("Neuro-DANet", DualAttentionLstm)

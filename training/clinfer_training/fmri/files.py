@@ -50,6 +50,7 @@ _COLUMNS = {
     "sex": ("sex",),
     "mean_fd": ("mean_fd", "func_mean_fd"),
 }
+_KNOWN_COLUMNS = {key_of(name) for names in _COLUMNS.values() for name in names}
 _ENDING = re.compile(r"(_rois_aal|_func_preproc)?\.(1d|csv|tsv|txt|nii)(\.gz)?$", re.IGNORECASE)
 _OTHER_DERIVATIVE = re.compile(r"_rois_(?!aal\.)", re.IGNORECASE)
 _ABIDE_NAME = re.compile(rf"({'|'.join(TR_OF_SITE)})(_\w)?_\d{{7}}")
@@ -110,16 +111,13 @@ def _read_facts(path: Path) -> dict[str, Facts]:
     """The known fields of each row, by its file's name."""
 
     def is_header(names: Sequence[str]) -> bool:
-        return not set(map(key_of, names)).isdisjoint(map(key_of, _COLUMNS["file"]))
+        return any(key_of(name) in _KNOWN_COLUMNS for name in names)
 
-    try:
-        with open_table(path, is_header) as tables:
-            columns = {key_of(name): cells_of(tables, name).cells() for name in tables[0].header}
-            rows: list[Facts] = [{} for _ in range(sum(map(len, tables)))]
-    except SetupError as error:
-        if "names this task's columns" in str(error):
-            raise SetupError(f"{path} needs a column named `file` or `file_id`.") from None
-        raise
+    with open_table(path, is_header) as tables:
+        columns = {key_of(name): cells_of(tables, name).cells() for name in tables[0].header}
+    if not any(key_of(name) in columns for name in _COLUMNS["file"]):
+        raise SetupError(f"{path} needs a column named `file` or `file_id`.")
+    rows: list[Facts] = [{} for _ in range(sum(map(len, tables)))]
     for field, names in _COLUMNS.items():
         for name in names:
             for facts, cell in zip(rows, columns.get(key_of(name), ()), strict=False):

@@ -10,11 +10,13 @@ from torch import Tensor, nn
 from clinfer.arrays import Array
 from clinfer.tasks.fmri import atlas
 from clinfer.tasks.fmri.classifiers import CLIP_STEPS, clips_of, region_tokens
+from clinfer_training.fmri.lengths import CalibrateByLength
 from clinfer_training.networks import run_network, train_epochs
 
 COMPONENTS = 16
 CHANNELS = 8
 WIDTH = 32
+_STEP_VARIANCE = 4.0  # about how much more a step's cross-power varies than a whole run's
 
 
 @dataclass(frozen=True)
@@ -56,9 +58,6 @@ class Projection:
         return region_tokens(coefficients, self.components, self.mean)
 
 
-_STEP_VARIANCE = 4.0  # about how much more a step's cross-power varies than a whole run's
-
-
 class SelfAttention(nn.Module):
     """Residual attention among the tokens on axis 1."""
 
@@ -97,9 +96,9 @@ class DualAttentionLstm(nn.Module):
             nn.Flatten(2), nn.Linear(atlas.REGIONS * CHANNELS, WIDTH), nn.LayerNorm(WIDTH), nn.ELU()
         )
         self.after_sum = attending(WIDTH)
-        self.recurrent = recurrent and recurrent(
-            WIDTH, WIDTH, batch_first=True, bidirectional=bidirectional
-        )
+        self.recurrent: nn.Module | None = None
+        if recurrent:
+            self.recurrent = recurrent(WIDTH, WIDTH, batch_first=True, bidirectional=bidirectional)
         self.head = nn.Linear(WIDTH * (1 + bidirectional), classes)
 
     def forward(self, clips: Tensor) -> Tensor:
@@ -113,15 +112,17 @@ class DualAttentionLstm(nn.Module):
 
 
 class WholeRun(nn.Module):
-    """The mean score of each run's clips."""
+    """A run's probabilities, from the mean score of its clips."""
 
-    def __init__(self, network: nn.Module) -> None:
+    def __init__(self, network: nn.Module, calibrate: CalibrateByLength) -> None:
         super().__init__()
         self.network = network
+        self.calibrate = calibrate
 
-    def forward(self, clips: Tensor) -> Tensor:
-        scores: Tensor = self.network(clips.flatten(0, 1))
-        return scores.reshape(clips.shape[0], clips.shape[1], -1).mean(dim=1)
+    def forward(self, clips: Tensor, seconds: Tensor) -> Tensor:
+        scores = self.network(clips.flatten(0, 1)).reshape(clips.shape[0], clips.shape[1], -1)
+        probabilities: Tensor = self.calibrate(scores.mean(dim=1), seconds)[0]
+        return probabilities
 
 
 def fit_network(
@@ -154,7 +155,7 @@ def fit_network(
 @dataclass(frozen=True)
 class FittedNetwork:
     projection: Projection
-    network: WholeRun
+    network: DualAttentionLstm
 
     @classmethod
     def fit(
@@ -173,11 +174,8 @@ class FittedNetwork:
 
         network = DualAttentionLstm(classes)
         fit_network(network, random_clips, labels, settings)
-        return cls(projection, WholeRun(network))
-
-    def clips(self, run: Array) -> Array:
-        """The graph's input for one run."""
-        return clips_of(self.projection.tokens(run))[None]
+        return cls(projection, network)
 
     def scores(self, runs: Sequence[Array]) -> Array:
-        return np.concatenate([run_network(self.network, self.clips(run)) for run in runs])
+        clips = (clips_of(self.projection.tokens(run)) for run in runs)
+        return np.array([run_network(self.network, each).mean(axis=0) for each in clips])

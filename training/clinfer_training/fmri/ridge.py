@@ -5,18 +5,20 @@ regions, and a second shrinks their connections less and all others more.
 """
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import torch
+from sklearn.metrics import roc_auc_score
 from torch import Tensor, nn
 
-from clinfer.arrays import Array, log_probabilities
-from clinfer.card import Calibration
+from clinfer.arrays import Array
 from clinfer.tasks.fmri import atlas
-from clinfer.tasks.fmri.wavelets import measured_pairs, shrunk, tangent
-from clinfer_training.calibration import fit_calibration
+from clinfer.tasks.fmri.classifiers import tangent_inputs
+from clinfer.tasks.fmri.wavelets import shrunk
 from clinfer_training.duplicates import Fold
-from clinfer_training.networks import Calibrate
+from clinfer_training.fmri.data import Runs
+from clinfer_training.fmri.lengths import CalibrateByLength
 
 _NO_DEVIATION = 1e-6
 
@@ -29,60 +31,72 @@ class Settings:
 
 
 class TangentRidge(nn.Module):
-    def __init__(self, mean: Array, deviation: Array, weights: Array, calibration: Calibration):
+    def __init__(
+        self, mean: Array, deviation: Array, weights: Array, calibrate: CalibrateByLength
+    ) -> None:
         super().__init__()
         self.mean, self.deviation, self.weights = (
             nn.Buffer(torch.tensor(values, dtype=torch.float32))
             for values in (mean, deviation, weights)
         )
-        self.calibrate = Calibrate(calibration)
+        self.calibrate = calibrate
 
-    def forward(self, connections: Tensor, measured: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, connections: Tensor, measured: Tensor, seconds: Tensor
+    ) -> tuple[Tensor, Tensor]:
         """The probabilities, and each connection's share of the log odds of the second class."""
         features = nn.functional.normalize(measured * (connections - self.mean) / self.deviation)
         shares = features * self.weights
         score = shares.sum(dim=1)
-        probabilities = self.calibrate(torch.stack([torch.zeros_like(score), score], dim=1))
-        return probabilities, self.calibrate.scale * shares
+        scores = torch.stack([torch.zeros_like(score), score], dim=1)
+        probabilities, scale = self.calibrate(scores, seconds)
+        return probabilities, scale * shares
 
 
 @dataclass(frozen=True)
 class FittedRidge:
-    whitener: Array
+    learned: dict[str, Array]  # what `tangent_inputs` reads
     network: TangentRidge
     focus: float
 
 
-def fit_ridge(
-    correlations: Array, labels: Array, inner: list[Fold], settings: Settings
-) -> FittedRidge:
-    """`inner` splits these runs by person, to choose the focus and to calibrate."""
-    matrices = shrunk(correlations, settings.shrinkage)
-    values, vectors = np.linalg.eigh(matrices.mean(axis=0))
+def fit_ridge(runs: Runs, train: Array, inner: list[Fold], settings: Settings) -> FittedRidge:
+    """`inner` splits `train` by person, to choose the focus and to calibrate."""
+    labels = runs.labels[train]
+    reference = shrunk(runs.correlations[train].mean(axis=0), settings.shrinkage)
+    values, vectors = np.linalg.eigh(reference)
     whitener = (vectors / np.sqrt(values)) @ vectors.T
-    connections = np.array([tangent(matrix, whitener) for matrix in matrices])
-    measured = np.array(list(map(measured_pairs, matrices)))
+    learned = {"whitener": whitener, "shrinkage": np.array(settings.shrinkage)}
+
+    connections, measured = _connections(runs.coefficients_of(train), learned)
     counts = np.maximum(measured.sum(axis=0), 1)
     mean = (measured * connections).sum(axis=0) / counts
-    centred = measured * (connections - mean)
-    deviation = np.sqrt(np.square(centred).sum(axis=0) / counts)
+    deviation = np.sqrt((measured * np.square(connections - mean)).sum(axis=0) / counts)
     deviation[deviation < _NO_DEVIATION] = 1  # a region that is empty in every training run
-    features = centred / deviation
-    features /= np.linalg.norm(features, axis=1, keepdims=True)
 
-    def tried(focus: float) -> tuple[float, float, Calibration]:
-        scores = np.zeros((len(labels), 2))
-        for fit, held in inner:
-            weights = _focused_weights(features[fit], labels[fit], settings.penalty, focus)
-            scores[held, 1] = features[held] @ weights
-        calibration = fit_calibration(scores, labels)
-        of_truth = calibration.of_scores(scores)[np.arange(len(labels)), labels]
-        return -float(log_probabilities(of_truth).mean()), focus, calibration
+    def standardised(connections: Array, measured: Array) -> Array:
+        centred = measured * (connections - mean) / deviation
+        features: Array = centred / np.linalg.norm(centred, axis=1, keepdims=True)
+        return features
 
-    _, focus, calibration = min(map(tried, settings.focus), key=lambda trial: trial[0])
-    weights = _focused_weights(features, labels, settings.penalty, focus)
-    network = TangentRidge(mean, deviation, weights, calibration)
-    return FittedRidge(whitener, network, focus)
+    whole = standardised(connections, measured)
+    beginnings = standardised(*_connections(runs.beginnings_of(train), learned))
+    scores = {focus: np.zeros((2, len(train), 2)) for focus in settings.focus}
+    for focus, (fit, held) in product(settings.focus, inner):
+        weights = _focused_weights(whole[fit], labels[fit], settings.penalty, focus)
+        scores[focus][:, held, 1] = whole[held] @ weights, beginnings[held] @ weights
+    focus = max(scores, key=lambda focus: roc_auc_score(labels, scores[focus][0, :, 1]))
+    calibrate = CalibrateByLength(scores[focus][0], scores[focus][1], runs.seconds[train], labels)
+    weights = _focused_weights(whole, labels, settings.penalty, focus)
+    return FittedRidge(learned, TangentRidge(mean, deviation, weights, calibrate), focus)
+
+
+def _connections(runs: list[Array], learned: dict[str, Array]) -> tuple[Array, Array]:
+    inputs = [tangent_inputs(coefficients, learned) for coefficients in runs]
+    connections, measured = (
+        np.concatenate([each[name] for each in inputs]) for name in ("connections", "measured")
+    )
+    return connections, measured
 
 
 def _focused_weights(features: Array, labels: Array, penalty: float, focus: float) -> Array:

@@ -4,6 +4,7 @@ The header alone cannot tell: ANTs labels its MNI files "scanner", and nibabel a
 """
 
 from functools import cache
+from itertools import islice
 
 import numpy as np
 
@@ -16,14 +17,16 @@ ROUTE = (
     "Normalise it first, for example with fMRIPrep, and send the file named "
     "*_space-MNI152*_desc-preproc_bold.nii.gz."
 )
-LEAST_FIT = 0.6  # the correlation of the run's foreground with the atlas's brain
+
+_FRAMES = 12
+_LEAST_FIT = 0.6  # the correlation of the run's foreground with the atlas's brain
 
 # A rival placement fits better than the atlas's once the brain is over halfway towards it.
 _RIVAL_SHIFT_MM = 14
 _RIVAL_TURNS_DEGREES = (22, 90, 180)
 _RIVAL_SCALE = 0.78  # real brains are smaller than the template
 _RIVAL_MARGIN = 0.03  # signal dropout alone lets a rival win by less
-_FOREGROUND = (0.25, 0.65)  # the ramp from air to brain, as shares of their contrast; scalp is low
+_RAMP = (0.25, 0.65)  # from air to brain, as shares of their contrast; scalp is low
 _BRAIN_CENTRE_MM = np.array([0, -20, 10])
 _PROBES_MM = np.mgrid[-100:100:6, -136:100:6, -80:104:6].reshape(3, -1).T + 0.25
 _OBLIQUE_COSINE = 0.9999
@@ -51,44 +54,40 @@ def _starts_on_round_coordinates(run: Nifti) -> bool:
     return bool((np.abs(2 * ends - np.rint(2 * ends)).min(axis=0) < 0.01).all())
 
 
-class Outline:
-    """Samples a run at fixed points in and around the atlas's brain."""
+def check_outline(run: Nifti) -> None:
+    """Refuse unless the first frames show a brain where the atlas has it.
 
-    def __init__(self, run: Nifti) -> None:
-        inverse = np.linalg.inv(run.affine)
-        index = np.rint(_PROBES_MM @ inverse[:3, :3].T + inverse[:3, 3]).astype(np.intp)
-        self._in_view = ((index >= 0) & (index < run.shape)).all(axis=1)
-        self.voxels = np.ravel_multi_index(tuple(index[self._in_view].T), run.shape, order="F")
+    A raw run shows its brain by brightness, and a cleaned one only by variation.
+    """
+    inverse = np.linalg.inv(run.affine)
+    index = np.rint(_PROBES_MM @ inverse[:3, :3].T + inverse[:3, 3]).astype(np.intp)
+    in_view = ((index >= 0) & (index < run.shape)).all(axis=1)
+    voxels = np.ravel_multi_index(tuple(index[in_view].T), run.shape, order="F")
+    frames = islice(run.stored_frames(), _FRAMES)
+    samples = np.array([run.scaled(frame[voxels]) for frame in frames], np.float64)
+    pictures = (samples.mean(axis=0), samples.std(axis=0))
+    fits = max((_fits(picture, in_view) for picture in pictures), key=np.max)
+    if fits[0] < _LEAST_FIT or fits.max() > fits[0] + _RIVAL_MARGIN:
+        raise _not_mni(
+            "This run shows no brain where MNI space has it: it is in scanner space or another "
+            "space, or holds only part of a brain."
+        )
 
-    def check(self, samples: Array) -> None:
-        """Refuse unless (frames, `voxels`) show a brain where the atlas has it.
 
-        A raw run shows its brain by brightness, and a cleaned one only by variation.
-        """
-        samples = samples.astype(np.float64)
-        fits = [self.fits(picture) for picture in (samples.mean(axis=0), samples.std(axis=0))]
-        clearest = max(fits, key=np.max)
-        if clearest[0] < LEAST_FIT or clearest.max() > clearest[0] + _RIVAL_MARGIN:
-            raise _not_mni(
-                "This run shows no brain where MNI space has it: it is in scanner space or "
-                "another space, or holds only part of a brain."
-            )
-
-    def fits(self, picture: Array) -> Array:
-        """The foreground's correlation with the brain in its place, then with each rival."""
-        brains = _brains()
-        inside = brains[0][self._in_view] > 0
-        if inside.all() or not inside.any():
-            return np.zeros(len(brains))
-        background, brain = np.quantile(picture[~inside], 0.25), np.median(picture[inside])
-        if brain <= background:
-            return np.zeros(len(brains))
-        foreground = np.zeros(len(_PROBES_MM), np.float32)
-        contrast = (picture - background) / (brain - background)
-        foreground[self._in_view] = np.interp(contrast, _FOREGROUND, (0, 1))
-        foreground -= foreground.mean()
-        fits: Array = brains @ foreground / np.linalg.norm(foreground)
-        return fits
+def _fits(picture: Array, in_view: Array) -> Array:
+    """The foreground's correlation with the brain in its place, then with each rival."""
+    brains = _brains()
+    inside = brains[0][in_view] > 0
+    if inside.all() or not inside.any():
+        return np.zeros(len(brains))
+    background, brain = np.quantile(picture[~inside], 0.25), np.median(picture[inside])
+    if brain <= background:
+        return np.zeros(len(brains))
+    foreground = np.zeros(len(_PROBES_MM), np.float32)
+    foreground[in_view] = np.interp((picture - background) / (brain - background), _RAMP, (0, 1))
+    foreground -= foreground.mean()
+    fits: Array = brains @ foreground / np.linalg.norm(foreground)
+    return fits
 
 
 @cache

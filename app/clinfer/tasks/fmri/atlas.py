@@ -1,6 +1,7 @@
 """The AAL atlas: its 116 regions, and where they lie in MNI space."""
 
 import csv
+import math
 from functools import cache
 from pathlib import Path
 
@@ -19,6 +20,7 @@ REGIONS = len(NAMES)
 PAIRS = np.triu_indices(REGIONS, 1)  # the connections, in the order that models use
 
 REST_OF_BRAIN = REGIONS + 1  # label k is region k - 1, and 0 is outside the brain
+_BLOCK_VOXELS = 16_384
 _TIE_MM = 1e-3  # a point midway between two voxels goes the same way in every axis order
 
 
@@ -33,9 +35,12 @@ def labels_at(points_mm: Array) -> Array:
 
 def labels_on_grid(shape: tuple[int, int, int], affine: Array) -> Array:
     """The label at each voxel's centre: flat, with i fastest, as NIfTI stores a frame."""
-    columns, rows, slices = (np.arange(n)[:, None] * affine[:3, a] for a, n in enumerate(shape))
-    plane = (rows[:, None] + columns).reshape(-1, 3) + affine[:3, 3]
-    return np.concatenate([labels_at(plane + offset) for offset in slices])
+    labels = np.empty(math.prod(shape), np.uint8)
+    for start in range(0, len(labels), _BLOCK_VOXELS):
+        block = np.arange(start, min(start + _BLOCK_VOXELS, len(labels)))
+        indices = np.column_stack(np.unravel_index(block, shape, order="F"))
+        labels[block] = labels_at(indices @ affine[:3, :3].T + affine[:3, 3])
+    return labels
 
 
 def nearness(scale_mm: float) -> Array:

@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from clinfer.arrays import Array, log_probabilities
 from clinfer.runtime import Graph
 from clinfer.tasks.fmri import atlas
-from clinfer.tasks.fmri.wavelets import correlation, measured_pairs, shrunk, tangent
+from clinfer.tasks.fmri.wavelets import SAMPLE_SECONDS, correlation, measured_pairs, shrunk, tangent
 
 STEP_SAMPLES = 6  # the network reads clips of four steps of 30 s
 CLIP_STEPS = 4
@@ -94,7 +94,7 @@ class NetworkClassifier(Classifier):
         return region_tokens(coefficients, self._learned["components"], self._learned["mean"])
 
     def _run(self, tokens: Array) -> Array:
-        probabilities: Array = self._graph(clips=clips_of(tokens)[None])["probabilities"][0]
+        probabilities: Array = self._graph(**network_inputs(tokens))["probabilities"][0]
         return probabilities
 
     def _share_of_tokens(self, coefficients: Array, first: int, second: int) -> Array:
@@ -110,7 +110,13 @@ def tangent_inputs(coefficients: Array, learned: Mapping[str, Array]) -> dict[st
     return {
         "connections": tangent(matrix, learned["whitener"])[None],
         "measured": measured_pairs(matrix)[None],
+        "seconds": np.array([len(coefficients) * SAMPLE_SECONDS], np.float32),
     }
+
+
+def network_inputs(tokens: Array) -> dict[str, Array]:
+    seconds = len(tokens) * STEP_SAMPLES * SAMPLE_SECONDS
+    return {"clips": clips_of(tokens)[None], "seconds": np.array([seconds], np.float32)}
 
 
 def steps_of(coefficients: Array) -> list[range]:

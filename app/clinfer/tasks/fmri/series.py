@@ -64,19 +64,20 @@ def clean(series: Series) -> Series:
     """
     check_timing(len(series.signals), series.tr)
     signals = _filtered(series.signals, series.tr)
-    used = signals.any(axis=0)
-    if atlas.REGIONS - used.sum() > MOST_EMPTY_REGIONS:
-        raise Unjudgeable(
-            "empty-regions",
-            f"More than {MOST_EMPTY_REGIONS} of the {atlas.REGIONS} AAL regions are empty or "
-            "constant. Send a run that covers the whole brain, on a grid of 6 mm or finer.",
-        )
-    common = signals[:, used].mean(axis=1, keepdims=True)
+    common = signals.sum(axis=1, keepdims=True) / max(signals.any(axis=0).sum(), 1)
     if common.var() > GLOBAL_SHARE:
         if series.global_signal is not None:
             common = _filtered(series.global_signal[:, None], series.tr)
         signals = _standardised(_without(signals, common))
-    return Series(signals, series.tr)
+    cleaned = Series(signals, series.tr)
+    if cleaned.is_empty.sum() > MOST_EMPTY_REGIONS:
+        raise Unjudgeable(
+            "empty-regions",
+            f"More than {MOST_EMPTY_REGIONS} of the {atlas.REGIONS} AAL regions are empty or hold "
+            "no signal of their own. Send a run that covers the whole brain, on a grid of 6 mm or "
+            "finer.",
+        )
+    return cleaned
 
 
 def cosine_spectrum(signals: Array) -> Array:

@@ -29,7 +29,9 @@ _BY_CODE = {code: region for region, code in enumerate(atlas.CODES)}
 
 def region_signals(table: Matrix) -> Array:
     """(frames, regions) in the atlas's order. A region that the table lacks is all zeros."""
-    for matrix in (table, table.transposed()):
+    ways = (table, table.transposed())
+    has_named_rows = any(_key(name) in _BY_NAME for name in table.row_names or ())
+    for matrix in ways[1:] if has_named_rows else ways:
         if regions := _regions_of_columns(matrix):
             break
     else:

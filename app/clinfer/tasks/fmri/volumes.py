@@ -1,17 +1,16 @@
 """Region signals from a 4-D run in MNI space, read one frame at a time."""
 
-from itertools import chain, islice
+import math
 
 import numpy as np
 
+from clinfer import limits
 from clinfer.arrays import Array
-from clinfer.errors import Unjudgeable
+from clinfer.errors import TooLarge, Unjudgeable
 from clinfer.formats.nifti import Nifti
 from clinfer.tasks.fmri import atlas
-from clinfer.tasks.fmri.alignment import Outline, check_header
+from clinfer.tasks.fmri.alignment import check_header, check_outline
 from clinfer.tasks.fmri.series import Series, check_timing
-
-OUTLINE_FRAMES = 20  # the space is judged on the first frames, so that a refusal comes early
 
 
 def read_volume(run: Nifti, tr: float | None) -> Series:
@@ -29,14 +28,14 @@ def read_volume(run: Nifti, tr: float | None) -> Series:
         )
     check_timing(run.frame_count, tr)
 
-    outline, regions = Outline(run), _Regions(run)
-    frames = run.stored_frames()
-    first = [
-        (run.scaled(frame[outline.voxels]), regions.sums(frame))
-        for frame in islice(frames, OUTLINE_FRAMES)
-    ]
-    outline.check(np.array([samples for samples, _ in first]))
-    sums = np.array(list(chain((sums for _, sums in first), map(regions.sums, frames))))
+    if math.prod(run.shape) > limits.FRAME_VOXELS:
+        raise TooLarge(
+            "too-many-voxels",
+            f"A frame may have {limits.FRAME_VOXELS:,} voxels. Resample the run to a coarser grid.",
+        )
+    check_outline(run)
+    regions = _Regions(run)
+    sums = np.array(list(map(regions.sums, run.stored_frames())))
     means = sums / np.maximum(regions.sizes, 1)
     return Series(means[:, : atlas.REGIONS], tr, sums.sum(axis=1) / regions.sizes.sum())
 
