@@ -1,4 +1,4 @@
-"""Short, seeded runs of schemathesis and of a file mutator. FUZZ_SCALE=N makes them N times longer."""
+"""Short, seeded runs of schemathesis and a file mutator. FUZZ_SCALE=N makes them N times longer."""
 
 import gzip
 import io

@@ -1,0 +1,1 @@
+"""clinfer against its peers. `scripts/benchmark` runs it; docs/speed.md has the figures."""

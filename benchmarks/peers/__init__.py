@@ -1,0 +1,1 @@
+"""Other ways to serve the same models. Each runs the same task code, checks included."""

@@ -1,0 +1,42 @@
+"""KServe's Python server: python -m benchmarks.peers.with_kserve PORT TASK"""
+
+import logging
+import sys
+from typing import Any
+
+import uvicorn
+from kserve import Model, ModelServer
+from kserve.errors import InvalidInput
+
+from clinfer.catalog import find_model, load_predictor
+from clinfer.errors import Refusal
+from clinfer.tasks.base import Options
+
+
+class Predict(Model):
+    def __init__(self, task: str) -> None:
+        super().__init__("model")
+        self.predictor: Any = load_predictor(find_model(task, None, None))
+        self.options = Options()
+        self.ready = True
+
+    async def predict(self, payload: dict[str, Any], headers: Any = None) -> Any:
+        try:
+            [answer] = self.predictor.predict([self.predictor.check(payload)], self.options)
+        except Refusal as refusal:
+            raise InvalidInput(str(refusal)) from None
+        return answer.__pydantic_serializer__.to_json(answer, exclude_none=True)
+
+
+class OnLoopback(uvicorn.Config):
+    """KServe has no setting for the address, nor for the access log."""
+
+    def __init__(self, app: Any, **settings: Any) -> None:
+        super().__init__(app, **settings | {"host": "127.0.0.1", "access_log": False})
+
+
+port, task = sys.argv[1:]
+uvicorn.Config = OnLoopback
+logging.disable(logging.INFO)
+server = ModelServer(http_port=int(port), enable_grpc=False, enable_latency_logging=False)
+server.start([Predict(task)])
