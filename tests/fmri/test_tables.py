@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 
 from clinfer.tasks.fmri import atlas
+from clinfer.tasks.fmri.series import Series, clean
 from tests.fmri.runs import TR, signals, table
 
 VALUES = signals()
@@ -84,6 +85,7 @@ REFUSED = {
     "111 numbered regions": (table(VALUES[:, :111], range(1, 112)), "other-atlas"),
     "other names": (table(VALUES, [f"7Networks_LH_Vis_{at}" for at in range(116)]), "other-atlas"),
     "AAL2": (table(VALUES, AAL2), "other-atlas"),
+    "units in a column": (table(VALUES, NAMES).replace(b"\n", b"\n$"), "text-in-region"),
     "a region twice": (table(BACKGROUND, [NAMES[0], *NAMES]), "repeated-region"),
     "shuffled without names": (table(VALUES[:, SHUFFLED]), "unlike-a-brain"),
     "sorted without names": (table(VALUES[:, NAMES.argsort()]), "unlike-a-brain"),
@@ -112,6 +114,11 @@ def test_refusals(cause, model, data, expected):
 )
 def test_a_table_needs_a_plausible_tr(cause, tr, expected):
     assert cause(table(VALUES), tr=tr) == expected
+
+
+def test_a_filtered_run_shows_that_its_tr_is_far_too_long(cause):
+    filtered = clean(Series(signals(frames=200), 1.0)).signals
+    assert cause(table(filtered), tr=3) == "narrow-band"
 
 
 @pytest.mark.parametrize("model", ["default", "paper", "severity"])

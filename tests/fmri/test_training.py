@@ -75,6 +75,7 @@ def test_a_sites_own_folders_and_manifest(tmp_path):
     assert cohort.labels == ["autism", "autism", "control", "control"]
     assert [case.options for case in cohort.inputs] == [{"tr": 2.5}, {}, {}, {"tr": 2.5}]
     assert cohort.people[:2] == ["a", "sub-07"]
+    assert TRAINING.cohort(Run((manifest,)), DIAGNOSES).inputs == cohort.inputs
     people = read_runs(Run((tmp_path,), manifest), DIAGNOSES).people
     assert people[0] == people[2] != people[1]  # the copies are one person; the broken file is gone
 

@@ -46,6 +46,7 @@ WITH_HEADER = {
     "padded title": "2024" + "," * 23 + "\n" + text(TABLE),
     "footnote": text(TABLE) + "\nExported by the lab, version 2\n",
     "empty rows": text(TABLE[:9]) + "\n" + "," * 23 + "\n" + text(TABLE[9:]),
+    "units": text([NAMES, ["a.u."] * 24, *CELLS]),
     "trailing separator": text(TABLE, end=",\n"),
     "empty first column": text([["", *row] for row in TABLE]),
     "AFNI": text([[f"#{name}" for name in NAMES], *CELLS], "\t"),
@@ -112,6 +113,7 @@ def test_a_missing_cell_is_nan(missing, place):
         lambda row: row[:3],
         lambda row: [*row, "1"],
         lambda row: ["oops", *row[1:]],
+        lambda row: ["#DIV/0!", *row[1:]],
         lambda row: [*row[:5], "1.234,5", *row[6:]],
     ],
 )

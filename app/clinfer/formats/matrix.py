@@ -19,7 +19,7 @@ from clinfer.formats.sniff import sniff
 
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "null", "none"})
 _PADDING = " \t\n,;|\"'\xa0"
-_COMMENT = re.compile(r"\s*\"?#(?!N/A)")
+_COMMENT = re.compile(r'\s*"?#(?!N/A|[A-Z/0]+[!?]|#+[,;\t])')  # and no spreadsheet error
 _SPACED_DECIMAL_COMMAS = re.compile(r"(\s*[^\s,]+(,[^\s,]+)?(?=\s|$))++\s*")
 _LABELS_FROM = 20  # so many numbers that rise, or are distinct and whole, are no measurements
 _SAMPLED_LINES = 9  # the layout is the one that most of these have
@@ -34,6 +34,7 @@ class Matrix:
     values: Array  # (rows, columns), NaN where a cell is empty
     column_names: Sequence[str] | None
     row_names: Sequence[str] | None
+    text_columns: Sequence[str] = ()  # the names of those that hold no numbers
 
     def transposed(self) -> "Matrix":
         return Matrix(self.values.T, self.row_names, self.column_names)
@@ -81,6 +82,7 @@ def read_matrix(data: bytes) -> Matrix:
         values,
         [header[column] for column in columns] if header else None,
         row_names if any(row_names) else None,
+        [name for column, name in enumerate(header or ()) if column in layout.textual],
     )
 
 
@@ -91,6 +93,7 @@ class _Layout:
     delimiter: str | None  # None is any run of spaces
     width: int
     numeric: tuple[int, ...]  # the columns that hold numbers
+    textual: frozenset[int]
     has_fractions: bool
 
     @classmethod
@@ -104,7 +107,8 @@ class _Layout:
         numbers = {at: number for at in span if (number := _number(cells[at])) is not None}
         if len(numbers) < max(2, len(span) / 2):
             return None
-        return cls(delimiter, span.stop, tuple(numbers), not _are_whole([*numbers.values()]))
+        textual, whole = frozenset(span) - set(numbers), _are_whole([*numbers.values()])
+        return cls(delimiter, span.stop, tuple(numbers), textual, not whole)
 
     def cells(self, text: str) -> list[str]:
         return _cells(text, self.delimiter)
@@ -140,7 +144,8 @@ class _Layout:
             names.pop()
         if len(names) == self.width - 1:  # R and pandas leave the index without a name
             names.insert(0, "")
-        return names if len(names) >= self.width and not self.is_note(text) else None
+        distinct = len(set(names)) > len(self.numeric) / 2  # not a title, nor a row of units
+        return names if distinct and len(names) >= self.width else None
 
 
 def _lines(data: bytes) -> list[Line]:

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from tqdm import tqdm
+
 from clinfer.errors import SetupError
 from clinfer.tasks.batch import key_of
 from clinfer_training.tables import cells_of, open_table
@@ -77,22 +79,30 @@ class RunFile:
 
 
 def find_runs(roots: Sequence[Path], manifest: Path | None, classes: list[str]) -> list[RunFile]:
-    """The runs that have one of `classes`: from the tables, or else from their folder's name."""
-    runs = []
-    stated = _read_facts(manifest) if manifest else {}
+    """The runs that have one of `classes`: from the tables, or else from their folder's name.
+
+    A root that is a file is the manifest of its folder.
+    """
+    runs, unlabelled = [], 0
     for root in roots:
-        phenotypes = {
-            name: facts
-            for table in sorted(root.rglob("Phenotypic*.csv"))
-            for name, facts in _read_facts(table).items()
-        }
-        for path in sorted(root.rglob("[!.]*")):
-            if not _ENDING.search(path.name) or _OTHER_DERIVATIVE.search(path.name):
+        folder, table = (root, manifest) if root.is_dir() else (root.parent, root)
+        stated = _read_facts(table) if table else {}
+        phenotype_tables = sorted(folder.rglob("Phenotypic*.csv"))
+        phenotypes = {n: facts for t in phenotype_tables for n, facts in _read_facts(t).items()}
+        tables = {path.resolve() for path in filter(None, (table, *phenotype_tables))}
+        for path in sorted(folder.rglob("[!.]*")):
+            is_run = _ENDING.search(path.name) and not _OTHER_DERIVATIVE.search(path.name)
+            if not is_run or path.resolve() in tables:
                 continue
-            name, relative = _name(path.name), _name(path.relative_to(root).as_posix())
-            facts = phenotypes.get(name, {}) | (stated.get(relative) or stated.get(name, {}))
+            spellings = (path.absolute(), path.relative_to(folder), Path(path.name))
+            names = [_name(spelling.as_posix()) for spelling in spellings]
+            facts = phenotypes.get(names[-1], {}) | next(filter(None, map(stated.get, names)), {})
             if label := _label(path, facts, classes):
                 runs.append(_run_file(path, label, facts))
+            else:
+                unlabelled += 1
+    if runs and unlabelled:
+        tqdm.write(f"Left out {unlabelled:,} files that have no label.")
     if not runs:
         wanted = "`srs_t`, the SRS total T score" if classes == SEVERITIES else "`label`"
         abide = "" if classes == SEVERITIES else "ABIDE's .1D files with its Phenotypic*.csv, or "

@@ -61,7 +61,7 @@ def check_outline(run: Nifti) -> None:
     """
     inverse = np.linalg.inv(run.affine)
     index = np.rint(_PROBES_MM @ inverse[:3, :3].T + inverse[:3, 3]).astype(np.intp)
-    in_view = ((index >= 0) & (index < run.shape)).all(axis=1)
+    in_view = np.asarray(((index >= 0) & (index < run.shape)).all(axis=1))
     voxels = np.ravel_multi_index(tuple(index[in_view].T), run.shape, order="F")
     frames = islice(run.stored_frames(), _FRAMES)
     samples = np.array([run.scaled(frame[voxels]) for frame in frames], np.float64)

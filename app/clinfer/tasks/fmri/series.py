@@ -17,6 +17,8 @@ BAND_HZ = (0.01, 0.1)
 # With less than this share of the regions' variance in common, the global signal is already gone,
 # and a second regression would remove real signal. The training series have 0.3% to 2.7%.
 GLOBAL_SHARE = 0.04
+_UPPER_BAND_HZ = 0.04
+_LEAST_UPPER_SHARE = 0.05  # of the power; the training series have 43% or more
 _FLAT = 1e-9  # relative to a signal's size, what is left by rounding alone
 
 
@@ -77,7 +79,18 @@ def clean(series: Series) -> Series:
             "no signal of their own. Send a run that covers the whole brain, on a grid of 6 mm or "
             "finer.",
         )
+    _check_band(cleaned)
     return cleaned
+
+
+def _check_band(series: Series) -> None:
+    power = np.square(cosine_spectrum(series.signals)).sum(axis=1)
+    if power[int(2 * series.seconds * _UPPER_BAND_HZ) :].sum() < _LEAST_UPPER_SHARE * power.sum():
+        raise Unjudgeable(
+            "narrow-band",
+            f"The signals hold almost nothing above {_UPPER_BAND_HZ} Hz. Check that `tr` is right, "
+            f"and send a run that is unfiltered or keeps {BAND_HZ[0]} to {BAND_HZ[1]} Hz.",
+        )
 
 
 def cosine_spectrum(signals: Array) -> Array:

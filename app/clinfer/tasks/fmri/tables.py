@@ -41,6 +41,10 @@ def region_signals(table: Matrix) -> Array:
             "version, not AAL2 or AAL3). Send one column for each region, in the atlas's order "
             "or under AAL's names or codes, and one row for each frame.",
         )
+    if len(regions) < atlas.REGIONS and any(map(_may_be_a_region, matrix.text_columns)):
+        raise Unjudgeable(
+            "text-in-region", "A region's column holds text. Send plain numbers, with no units."
+        )
     if len(set(regions.values())) < len(regions):
         raise Unjudgeable("repeated-region", "A region has two columns. Remove one of them.")
     values = matrix.values[:, list(regions)]
@@ -60,6 +64,10 @@ def region_signals(table: Matrix) -> Array:
     signals = np.zeros((len(values), atlas.REGIONS))
     signals[:, list(regions.values())] = np.where(known, values, 0)
     return signals
+
+
+def _may_be_a_region(name: str) -> bool:
+    return _key(name) in _BY_NAME or bool(_NUMBERED.fullmatch(_key(name)))
 
 
 def _regions_of_columns(matrix: Matrix) -> dict[int, int]:
