@@ -19,7 +19,7 @@ from clinfer_training.recipe import Run
 PRETRAINED = Path(__file__).with_suffix(".onnx")
 ROUNDS = 8  # each renders new pages, so that memory stays flat
 PAGES_PER_ROUND = 256
-EPOCHS_PER_ROUND = 4
+EPOCHS_PER_ROUND = 3
 BATCH = 32
 LEARNING_RATE = 4e-3
 WIDTHS = (32, 48, 64, 64)  # multiples of 16 suit ONNX Runtime's blocked convolutions
@@ -41,7 +41,7 @@ class Segmenter(nn.Module):
             [
                 nn.Sequential(_layer(2, a, 8, maps.CELL), _layer(a, a)),
                 nn.Sequential(_layer(a, b, stride=2), _layer(b, b)),
-                nn.Sequential(_layer(b, c, stride=2), _layer(c, c)),
+                nn.Sequential(_layer(b, c, stride=2), _layer(c, c), _layer(c, c, gap=2)),
                 nn.Sequential(_layer(c, d, stride=2), _layer(d, d), _layer(d, d, gap=2)),
             ]
         )
@@ -57,19 +57,19 @@ class Segmenter(nn.Module):
         for rare in (maps.PATH, maps.POINT, maps.PULSE, maps.CHANGE):
             last.bias.data[rare] = -4
         self.head = nn.Sequential(_layer(a, a), last)
+        self.verdicts = nn.Sequential(_layer(d, d, gap=2), nn.Conv2d(d, maps.VERDICTS, 1))
 
-    def forward(self, ink: Tensor) -> Tensor:
+    def forward(self, ink: Tensor) -> tuple[Tensor, Tensor]:
         features, skips = ink.float(), []
         for stage in self.down:
             features = stage(features)
             skips.append(features)
         for stage, skip in zip(self.up, skips[-2::-1], strict=True):
             features = skip + functional.interpolate(stage(features), scale_factor=2.0)
-        answer: Tensor = self.head(features)
-        return answer
+        return self.head(features), self.verdicts(skips[-1])
 
 
-def map_loss(found: Tensor, wanted: Tensor) -> Tensor:
+def map_loss(found: Tensor, verdicts: Tensor, wanted: Tensor, facts: Tensor) -> Tensor:
     def mean_over(errors: Tensor, weights: Tensor) -> Tensor:
         return (errors * weights).sum() / (weights.sum() + 1)
 
@@ -90,14 +90,21 @@ def map_loss(found: Tensor, wanted: Tensor) -> Tensor:
         ((path > 0) & (path < 1)).any(1, keepdim=True).float(), (1, 3), 1, (0, 1)
     )
     at_ends = at_ends.expand_as(path)
+    traced, pulsed = (
+        functional.avg_pool2d(cells, maps.BLOCK // maps.CELL)
+        for cells in (on_trace, wanted[:, maps.PULSE])
+    )
+    doubt = functional.binary_cross_entropy_with_logits(
+        verdicts, facts[..., None, None].expand_as(verdicts), reduction="none"
+    )
     return (
         30 * (surprise(maps.PATH).mean() + surprise(maps.POINT).mean())
-        + 0.3 * mean_over(surprise(maps.PATH), at_ends)
+        + 0.2 * mean_over(surprise(maps.PATH), at_ends)
         + 40 * (surprise(maps.PULSE).mean() + surprise(maps.CHANGE).mean())
         + 2 * mean_over(miss(maps.OFFSET), point + 0.1 * path)
         + 2 * mean_over(miss(maps.HEIGHT), on_trace)
-        + 0.4 * mean_over(surprise(maps.FAST), on_trace)
-        + 0.1 * mean_over(surprise(maps.UPSIDE_DOWN), on_trace)
+        + 0.5 * mean_over(doubt[:, maps.FAST] + doubt[:, maps.UPSIDE_DOWN], traced)
+        + 0.2 * mean_over(doubt[:, maps.STEPPED], pulsed)
     )
 
 
@@ -109,8 +116,8 @@ def pretrained_segmenter() -> ExportedGraph:
 def train_segmenter(run: Run, signals: Array, rounds: int = ROUNDS) -> ExportedGraph:
     """Train on pages drawn from `signals`, (records, 12, SAMPLES) millivolts of training people."""
     network = _fit(run, signals, 1 if run.quick else rounds)
-    axes = {"ink": [2, 3], "maps": [2, 3]}
-    return export_network(network, _reference(), outputs=["maps"], free_axes=axes)
+    axes = dict.fromkeys(("ink", "cells", "blocks"), (2, 3))
+    return export_network(network, _reference(), outputs=["cells", "blocks"], free_axes=axes)
 
 
 def _reference() -> dict[str, Array]:
@@ -148,11 +155,11 @@ def _fit(run: Run, signals: Array, rounds: int) -> Segmenter:
         contrast = torch.empty(len(batch), 1, 1, 1, device=device).uniform_(0.7, 1.15)
         faded = (ink[batch] * contrast).contiguous(memory_format=torch.channels_last)
         with torch.autocast(device.type, torch.bfloat16):
-            found = network(faded)
-        return map_loss(found.float(), targets[batch].float())
+            cells, blocks = network(faded)
+        return map_loss(cells.float(), blocks.float(), targets[batch].float(), facts[batch])
 
     for samples in _rendered_rounds(run, signals, rounds, pages):
-        ink, targets = (torch.as_tensor(part).to(device) for part in samples)
+        ink, targets, facts = (torch.as_tensor(part).to(device) for part in samples)
         for _ in train_epochs(
             network,
             loss_of,

@@ -18,12 +18,16 @@ CROP = 320
 CROPS_PER_PAGE = 8
 
 
-def page_samples(job: tuple[Array, int]) -> tuple[Array, Array]:
-    """For a record and a seed: ink, uint8 (crops, 2, CROP, CROP), and its float16 target maps."""
+def page_samples(job: tuple[Array, int]) -> tuple[Array, Array, Array]:
+    """For a record and a seed: crops of the ink planes, their maps, and their true verdicts."""
     millivolts, seed = job
     rng = np.random.default_rng(seed)
     page = _as_flattened(_hard_page(_varied(millivolts, rng), rng), rng)
     ink, targets = ink_planes(page.rgb), target_maps(page)
+    facts = np.zeros((CROPS_PER_PAGE, maps.VERDICTS), np.float32)
+    facts[:, maps.FAST] = page.style.speed == 50
+    facts[:, maps.UPSIDE_DOWN] = any(t.points[0, 0] > t.points[-1, 0] for t in page.traces)
+    facts[:, maps.STEPPED] = page.style.half_gain_chest
     side = CROP // CELL
     room = np.array(targets.shape[1:]) - side
     # Crops pile up at the edges, where the pulses, the text and the traces' ends are.
@@ -31,6 +35,7 @@ def page_samples(job: tuple[Array, int]) -> tuple[Array, Array]:
     return (
         np.stack([ink[:, y : y + CROP, x : x + CROP] for y, x in corners * CELL]),
         np.stack([targets[:, y : y + side, x : x + side] for y, x in corners]).astype(np.float16),
+        facts,
     )
 
 
@@ -55,7 +60,7 @@ def _hard_page(millivolts: Array, rng: np.random.Generator) -> Page:
         pulse_seconds=style.pulse_seconds / (2 if fast and rng.random() < 0.5 else 1),
         rounded=rng.random() < 0.6,
         gain=pick(rng, {10: 17, 5: 2, 20: 1}),
-        half_gain_chest=rng.random() < 0.12,
+        half_gain_chest=rng.random() < 0.2,
         cabrera=rng.random() < 0.1,
         px_per_mm=rng.uniform(2.9, 4.5) if rng.random() < 0.2 else style.px_per_mm,
         tremor_mv=rng.exponential(0.025) * (rng.random() < 0.4),
@@ -81,6 +86,21 @@ def _as_flattened(page: Page, rng: np.random.Generator) -> Page:
     size = (sides * zoom // CELL * CELL).astype(int)
     rgb = cv2.resize(page.rgb, size.tolist())
     page = page.moved(rgb, lambda points: (points + 0.5) * size / sides - 0.5)
+    if page.pulses and rng.random() < 0.3:  # cropped, or out of the camera's view, near the pulses
+        cut = (
+            int(min(page.pulses[0][:, 0].max(), 25 * PX_PER_MM) * rng.uniform(0.3, 1.1))
+            // CELL
+            * CELL
+        )
+        if page.style.pulse != "right":
+            fill = int(rng.integers(2) * rng.integers(cut // CELL + 1)) * CELL
+            rgb = rgb[:, cut - fill :].copy()
+            rgb[:, :fill] = np.median(rgb[::23, ::23], axis=(0, 1))
+            page = page.moved(rgb, lambda points: points - (cut - fill, 0))
+            page = replace(
+                page, pulses=[outline.clip((fill, -np.inf), np.inf) for outline in page.pulses]
+            )
+            size = np.array(rgb.shape[1::-1])
     turn = rng.random()
     if turn < 0.03:  # on its side, a page has no traces to read
         return replace(page, rgb=cv2.rotate(rgb, cv2.ROTATE_90_CLOCKWISE), traces=[], pulses=[])
@@ -114,8 +134,6 @@ def target_maps(page: Page) -> Array:
     targets[maps.PULSE] = (
         cv2.resize(under_pulses, (columns, rows), None, 0, 0, cv2.INTER_AREA) / 255
     )
-    targets[maps.FAST] = page.style.speed == 50
-    targets[maps.UPSIDE_DOWN] = any(t.points[0, 0] > t.points[-1, 0] for t in page.traces)
     return targets
 
 

@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from clinfer.arrays import Array
+from clinfer.tasks.ecg.digitise import refusals
 from clinfer.tasks.ecg.digitise.columns import (
     Columns,
     change_profile,
@@ -24,12 +25,12 @@ from clinfer.tasks.ecg.leads import LIMB_FROM_I_AND_II
 
 EDGE_PX = 2 * PX_PER_MM  # left out at each end of a lead, where separators and names lie
 DRIFT_PX = 101  # slower changes are the paper's bends and each lead's own zero
-FAINT_PX = 0.25  # traces that swing less than this prove nothing
+FAINT = 0.03  # square pixels; traces that swing no more than this prove nothing
 # Neighbouring chest leads also roughly obey Cabrera order's sums, so it has to fit better.
-CABRERA_HANDICAP = 1.6
+CABRERA_HANDICAP = 1.8
 SLANTS = np.linspace(-0.03, 0.03, 21)  # pixels across for each pixel down
-SLANT_GAIN = 0.75  # a slant has to shrink the misfit to this share
-CLOSE_FIT = 0.2
+SLANT_GAIN = 0.7  # a slant has to shrink the misfit to this share
+CLOSE_FIT = 0.15
 
 
 @dataclass(frozen=True)
@@ -40,20 +41,24 @@ class Arrangement:
     misfit: float  # 0 if the limb leads agree exactly; about 1 for unrelated traces
 
 
-def arrangements(rows: Array, maps: Maps) -> list[Arrangement]:
-    """Every arrangement with this many rows."""
-    waves, found = waves_of(rows), []
+def likeliest_arrangement(rows: Array, maps: Maps) -> Arrangement:
+    found = []
     for layout in LAYOUTS.values():
         if layout.rows + layout.strips == len(rows):
             block = rows[: layout.rows]
             profile = change_profile(block, maps.change)
-            columns = find_columns(layout.columns, *extent(block, maps.path), profile)
+            columns = find_columns(layout.columns, block, extent(block, maps.path), profile)
+            if columns is None:
+                continue
+            waves = waves_of(block)
             for cabrera in (False, True):
                 misfit = limb_misfit(waves, layout, cabrera, columns)
                 found.append(
                     Arrangement(layout, cabrera, columns, misfit * CABRERA_HANDICAP**cabrera)
                 )
-    return found
+    if not found:
+        raise refusals.unknown_layout()
+    return min(found, key=lambda arrangement: arrangement.misfit)
 
 
 def print_slant(rows: Array, found: Arrangement) -> float:
@@ -92,8 +97,9 @@ def limb_misfit(
             return np.inf
         leads = leads - np.median(leads, axis=1, keepdims=True)
         excess = np.linalg.norm(to_excess @ leads, axis=0)
-        size = np.linalg.norm(leads, axis=0).mean() * np.sqrt(len(to_excess) / count)
-        misfits.append(float((excess.mean() + FAINT_PX / 4) / (size + FAINT_PX / 4)))
+        size = np.linalg.norm(leads, axis=0) * np.sqrt(len(to_excess) / count)
+        # Weighted by size, so that the complexes count and the noise between them does not.
+        misfits.append(float((np.mean(excess * size) + FAINT) / (np.mean(size**2) + FAINT)))
     return max(misfits)
 
 

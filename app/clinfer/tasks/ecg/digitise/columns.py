@@ -11,7 +11,8 @@ SCRAP_PX = 15 * PX_PER_MM  # a shorter piece, lying apart at a row's end, is no 
 APART_PX = 2 * PX_PER_MM
 SEARCH_PX = 9 * PX_PER_MM  # how far from an even split a change of lead is sought
 EVEN_PX = 1.2 * PX_PER_MM
-CLEAR_CHANGE = 0.35
+NARROWEST_GAP_PX = 3
+NO_CHANGE, CLEAR_CHANGE, SURE_CHANGE = 0.12, 0.35, 0.6
 USUAL_ROW_PX = 250 * PX_PER_MM
 
 
@@ -37,7 +38,7 @@ def without_scraps(rows: Array) -> Array:
         first, last = (long[0][0], long[-1][-1]) if long else (0, -1)
         row[:first] = row[last + 1 :] = np.nan
     lengths = (~np.isnan(rows)).sum(axis=1)
-    whole = np.flatnonzero(lengths > 0.6 * lengths.max(initial=0))
+    whole = np.flatnonzero(lengths > 0.4 * lengths.max(initial=0))
     inner = slice(whole[0], whole[-1] + 1) if len(whole) else slice(0)
     return rows[inner][lengths[inner] > 0]
 
@@ -74,14 +75,24 @@ def change_profile(rows: Array, change: Array) -> Array:
     return profile
 
 
-def find_columns(count: int, start: float, end: float, profile: Array) -> Columns:
-    """An even split, unless the page shows its changes of lead elsewhere: it is then cropped."""
+def find_columns(
+    count: int, rows: Array, ends: tuple[float, float], profile: Array
+) -> Columns | None:
+    """Split the rows into `count` columns; None if the page plainly has fewer."""
+    start, end = ends
     width = (end - start) / count
     even = start + width * np.arange(count)
-    seen = np.array([_change_near(x, profile) for x in even[1:]])
-    clear = ~np.isnan(seen)
+    if gap := _gap_between(rows, even[1:]):
+        pitch = (end - start + gap) / count
+        return Columns(start + pitch * np.arange(count), pitch - gap)
+    seen, chances = np.reshape([_change_near(x, profile) for x in even[1:]], (-1, 2)).T
+    if count == 4 and chances[1] > SURE_CHANGE and chances[[0, 2]].max() < NO_CHANGE:
+        return None
+    whole = abs((end - start) / USUAL_ROW_PX - 1) < 0.004
+    clear = chances > (SURE_CHANGE if whole else CLEAR_CHANGE)
     if clear.sum() < count / 2 or np.median(abs(seen - even[1:])[clear]) < EVEN_PX:
         return Columns(even, width)
+    # The leads change elsewhere than at even steps, so an end is cropped or hidden.
     index = np.arange(1, count)[clear]
     width = (
         float(np.polyfit(index, seen[clear], 1)[0]) if count > 2 else max(width, USUAL_ROW_PX / 2)
@@ -89,10 +100,16 @@ def find_columns(count: int, start: float, end: float, profile: Array) -> Column
     return Columns(np.mean(seen[clear] - width * index) + width * np.arange(count), width)
 
 
-def _change_near(x: float, profile: Array) -> float:
+def _gap_between(rows: Array, near: Array) -> float:
+    """The width of the blank that some recorders leave between columns, or 0."""
+    blank = np.isnan(rows).mean(axis=0) > 0.6
+    widths = [blank[max(int(x - SEARCH_PX), 0) : int(x + SEARCH_PX)].sum() for x in near]
+    return float(np.median(widths)) if min(widths, default=0) >= NARROWEST_GAP_PX else 0
+
+
+def _change_near(x: float, profile: Array) -> tuple[float, float]:
+    """Where the likeliest change of lead near `x` lies, and its chance."""
     middles = cell_middle(np.arange(len(profile)))
     near = profile * (abs(middles - x) < SEARCH_PX)
-    if near.max() < CLEAR_CHANGE:
-        return np.nan
     summit = near * (abs(middles - middles[near.argmax()]) <= 2 * CELL)
-    return float(np.average(middles, weights=summit**2))
+    return float(np.average(middles, weights=summit**2 + 1e-12)), float(near.max())

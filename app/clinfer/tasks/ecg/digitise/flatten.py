@@ -8,7 +8,7 @@ from numpy.polynomial.polynomial import polyvander, polyvander2d
 
 from clinfer.arrays import Array
 from clinfer.tasks.ecg.digitise.grid import SQUARE_MM, find_grid
-from clinfer.tasks.ecg.digitise.segment import PX_PER_MM, SIDE_MULTIPLE
+from clinfer.tasks.ecg.digitise.segment import BLOCK, PX_PER_MM
 from clinfer.tasks.ecg.digitise.surface import fit_surface
 
 SURVEY_PX = 2200  # a picture is halved until it is shorter than this, to look for the grid
@@ -79,7 +79,7 @@ class View:
 
     def flatten(self, picture: Picture) -> Array:
         """RGB, with sides that the segmenter takes."""
-        width, height = (np.ceil(self.size / SIDE_MULTIPLE) * SIDE_MULTIPLE).astype(int).tolist()
+        width, height = (np.ceil(self.size / BLOCK) * BLOCK).astype(int).tolist()
         around = self.to_picture(self.size / 2 + np.array([[0, 0], [1, 0], [0, 1]]))
         stride = np.sqrt(abs(np.linalg.det(around[1:] - around[0])))
         times = max(0, int(np.log2(stride * 1.1)))  # sampling more sparsely would lose thin lines

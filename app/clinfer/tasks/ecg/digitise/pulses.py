@@ -1,6 +1,7 @@
 """Measures the calibration pulses, whose height is one millivolt."""
 
 from dataclasses import dataclass
+from itertools import compress
 
 import cv2
 import numpy as np
@@ -8,12 +9,13 @@ import numpy as np
 from clinfer.arrays import Array
 from clinfer.tasks.ecg.digitise.columns import Columns, row_levels
 from clinfer.tasks.ecg.digitise.layouts import Layout
-from clinfer.tasks.ecg.digitise.segment import CELL, PX_PER_MM, probability
+from clinfer.tasks.ecg.digitise.segment import BLOCK, CELL, PX_PER_MM, Maps, probability
 
 GAINS = np.array([2.5, 5, 10, 20])  # mm/mV
 GAIN_TOLERANCE = 0.2  # in the logarithm
 SURE = 0.85
 FEWEST_CELLS = 6
+IN_LINE_PX = 4 * PX_PER_MM
 OFF_ROW_PX = 12 * PX_PER_MM
 
 
@@ -22,12 +24,12 @@ class Pulse:
     x: float
     row: int
     height_mm: float
-    step_mm: float  # of its lower level, if it has two: that one is the chest leads'
+    stepped: float  # the chance that it has a second level, for chest leads at half the gain
 
 
-def find_pulses(pulse: Array, rows: Array) -> list[Pulse]:
+def find_pulses(maps: Maps, rows: Array) -> list[Pulse]:
     """The pulses that stand on a row's baseline."""
-    levels = row_levels(rows)
+    pulse, levels = maps.pulse, row_levels(rows)
     boxes = cv2.connectedComponentsWithStats((pulse > 0).astype(np.uint8))[2][1:]
     pulses = []
     for left, top, width, height, cells in boxes:
@@ -38,10 +40,13 @@ def find_pulses(pulse: Array, rows: Array) -> list[Pulse]:
         heights = (under / under.max(axis=0)).sum(axis=0) * CELL / PX_PER_MM
         full = under.max(axis=0) > SURE
         tall = float(np.median(heights[full & (heights > 0.8 * heights[full].max())]))
-        halved = full & (abs(heights / tall - 0.5) < 0.13)
-        step = tall / 2 if halved.sum() >= max(2, width / 4) else tall
-        pulses.append(Pulse((left + width / 2) * CELL, int(off_row.argmin()), tall, step))
-    return pulses
+        x, y = (left + width / 2) * CELL, (top + height / 2) * CELL
+        stepped = float(probability(maps.stepped[int(y) // BLOCK, int(x) // BLOCK]))
+        pulses.append(Pulse(x, int(off_row.argmin()), tall, stepped))
+    # Pulses stand in columns. Where some do, a lone one is a corner of the frame, or a letter.
+    xs = np.array([pulse.x for pulse in pulses])
+    in_line = (abs(xs - xs[:, None]) < IN_LINE_PX).sum(axis=1) > 1
+    return list(compress(pulses, in_line)) if in_line.any() else pulses
 
 
 def pulse_heights(pulses: list[Pulse], layout: Layout, columns: Columns) -> tuple[float, float]:
@@ -54,8 +59,9 @@ def pulse_heights(pulses: list[Pulse], layout: Layout, columns: Columns) -> tupl
         return min(pulses, key=lambda p: (abs(p.row - row), p.x > start, abs(p.x - start)))
 
     limb = np.median([nearest(place).height_mm for place in range(6)])
-    chest = np.median([nearest(place).step_mm for place in range(6, 12)])
-    return float(limb), float(chest)
+    chest = np.median([nearest(place).height_mm for place in range(6, 12)])
+    stepped = np.mean([pulse.stepped for pulse in pulses]) > 0.5
+    return float(limb), float(limb / 2 if stepped else chest)
 
 
 def standard_gain(height_mm: float) -> float | None:

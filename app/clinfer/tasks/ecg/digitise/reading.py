@@ -1,5 +1,6 @@
 """The digitiser's steps in order: flatten, segment, follow, arrange, scale and sample."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,17 +13,23 @@ from clinfer.runtime import Graph
 from clinfer.tasks.ecg.digitise import refusals
 from clinfer.tasks.ecg.digitise.arrangement import (
     Arrangement,
-    arrangements,
+    likeliest_arrangement,
     limb_misfit,
     print_slant,
     waves_of,
 )
 from clinfer.tasks.ecg.digitise.columns import USUAL_ROW_PX, extent, without_scraps
-from clinfer.tasks.ecg.digitise.flatten import Picture, View, view_by_grid, view_by_ink
+from clinfer.tasks.ecg.digitise.flatten import (
+    LARGEST_FLAT_PX,
+    Picture,
+    View,
+    view_by_grid,
+    view_by_ink,
+)
 from clinfer.tasks.ecg.digitise.pulses import find_pulses, pulse_heights, standard_gain
 from clinfer.tasks.ecg.digitise.rows import follow_rows
 from clinfer.tasks.ecg.digitise.sampling import Scale, Trace, sample_leads
-from clinfer.tasks.ecg.digitise.segment import CELL, Maps, probability, segment
+from clinfer.tasks.ecg.digitise.segment import BLOCK, CELL, Maps, probability, segment
 from clinfer.tasks.ecg.leads import Leads
 
 SHORTEST_PX, NARROWEST_PX = 600, 160
@@ -67,10 +74,10 @@ class _Sighting:
         return end - start
 
     def share(self, log_odds: Array) -> float:
-        """The mean chance that a map of cells gives along the traces."""
+        """The mean chance that a map of blocks gives along the traces."""
         row, x = np.nonzero(~np.isnan(self.rows))
-        cell = (self.rows[row, x] // CELL).astype(int).clip(0, len(log_odds) - 1)
-        return float(probability(log_odds[cell, x // CELL]).mean())
+        block = (self.rows[row, x] // BLOCK).astype(int).clip(0, len(log_odds) - 1)
+        return float(probability(log_odds[block, x // BLOCK]).mean())
 
 
 def digitise(pixels: Array, graph: Graph) -> Reading:
@@ -79,48 +86,45 @@ def digitise(pixels: Array, graph: Graph) -> Reading:
         raise refusals.too_small(SHORTEST_PX)
     picture = Picture(pixels if pixels.ndim == 3 else cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB))
     refusal = None
+    for sighting in _sightings(picture, graph):
+        try:
+            return _read(*_arrange(picture, sighting, graph))
+        except Unjudgeable as error:
+            refusal = refusal or error
+    raise refusal or refusals.no_traces()
+
+
+def _sightings(picture: Picture, graph: Graph) -> Iterator[_Sighting]:
+    """Ways to see the page, most trusted first: the grid may be missing, or of another size."""
     for find_view in (view_by_grid, view_by_ink):
         view = find_view(picture)
-        sighting = view and _find_rows(picture, view, graph)
-        if sighting:
-            try:
-                return _read(*_arrange(picture, sighting, graph))
-            except Unjudgeable as error:
-                refusal = refusal or error  # the grid may have been something else
-    raise refusal or refusals.no_traces()
+        for way in sorted([view, view.turned()], key=lambda way: -way.size[0]) if view else []:
+            sighting = _look(picture, way, graph)
+            if len(sighting.rows) < FEWEST_ROWS:
+                continue
+            zoom = USUAL_ROW_PX / sighting.length()
+            near_scale = abs(np.log(zoom)) < NEAR_SCALE
+            if way.from_grid or near_scale:
+                yield sighting
+            if not near_scale and way.size.prod() * zoom**2 <= LARGEST_FLAT_PX:
+                yield _look(picture, way.rescaled(zoom), graph)
+            break
 
 
 def _look(picture: Picture, view: View, graph: Graph) -> _Sighting:
     maps = segment(view.flatten(picture), graph)
-    return _Sighting(view, maps, without_scraps(follow_rows(maps)))
-
-
-def _find_rows(picture: Picture, view: View, graph: Graph) -> _Sighting | None:
-    for way in sorted([view, view.turned()], key=lambda way: -way.size[0]):
-        sighting = _look(picture, way, graph)
-        if len(sighting.rows) >= FEWEST_ROWS:
-            zoom = USUAL_ROW_PX / sighting.length()
-            if not view.from_grid and NEAR_SCALE < abs(np.log(zoom)) < np.log(2.5):
-                sighting = _look(picture, way.rescaled(zoom), graph)
-            if len(sighting.rows) >= FEWEST_ROWS:
-                return sighting
-    return None
+    sighting = _Sighting(view, maps, without_scraps(follow_rows(maps)))
+    upside_down = len(sighting.rows) and sighting.share(maps.upside_down) > 0.5
+    return sighting.half_turned() if upside_down else sighting
 
 
 def _arrange(picture: Picture, sighting: _Sighting, graph: Graph) -> tuple[_Sighting, Arrangement]:
-    """Turn the rows the right way up and square, and find how the leads are laid out."""
-
-    def likeliest(sighting: _Sighting) -> tuple[_Sighting, Arrangement]:
-        ways = (sighting, sighting.half_turned())
-        options = [(way, found) for way in ways for found in arrangements(way.rows, way.maps)]
-        if not options:
-            raise refusals.unknown_layout()
-        return min(options, key=lambda option: option[1].misfit)
-
-    best = likeliest(sighting)
-    if slant := print_slant(best[0].rows, best[1]):
-        return likeliest(_look(picture, sighting.view.sheared(slant), graph))
-    return best
+    """Find how the leads are laid out, after squaring a print that leans against the grid."""
+    arrangement = likeliest_arrangement(sighting.rows, sighting.maps)
+    if slant := print_slant(sighting.rows, arrangement):
+        sighting = _look(picture, sighting.view.sheared(slant), graph)
+        arrangement = likeliest_arrangement(sighting.rows, sighting.maps)
+    return sighting, arrangement
 
 
 def _read(sighting: _Sighting, arrangement: Arrangement) -> Reading:
@@ -156,7 +160,7 @@ def _scale(sighting: _Sighting, found: Arrangement) -> tuple[Scale, Scale, list[
     speed = 50.0 if fast >= SURELY_FAST else 25.0
     size = found.columns.width * found.layout.columns / USUAL_ROW_PX
     usual_size = abs(np.log(size)) < 0.15
-    pulses = find_pulses(sighting.maps.pulse, sighting.rows)
+    pulses = find_pulses(sighting.maps, sighting.rows)
     if not pulses:
         if not (sighting.view.from_grid and usual_size):
             raise refusals.no_scale()

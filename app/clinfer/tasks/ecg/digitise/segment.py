@@ -10,19 +10,20 @@ from clinfer.runtime import Graph
 
 PX_PER_MM = 5.0  # the scale that pages are flattened to
 CELL = 4  # the network answers for cells of 4 × 4 pixels; its first three maps, for each column
-SIDE_MULTIPLE = 32
+BLOCK = 32  # its verdicts on the print are for blocks of 32 × 32, which must tile the picture
 PAPER_CELL = 32  # pixels over which the paper's brightness is taken as even
 
-# The network's channels.
+# The channels of its output `cells`, and then of `blocks`.
 PATH, POINT, OFFSET = slice(0, 4), slice(4, 8), slice(8, 12)
-HEIGHT, PULSE, CHANGE, FAST, UPSIDE_DOWN, CHANNELS = range(12, 18)
+HEIGHT, PULSE, CHANGE, CHANNELS = range(12, 16)
+FAST, UPSIDE_DOWN, STEPPED, VERDICTS = range(4)
 OFFSET_UNIT = 4.0  # pixels
 HEIGHT_UNIT = 50.0
 
 
 @dataclass(frozen=True)
 class Maps:
-    """What the network saw. Each map has one row for every `CELL` rows of pixels."""
+    """What the network saw. Its maps have a row for each row of cells, or of blocks."""
 
     # One column for each column of pixels:
     path: Array  # log-odds that a trace passes through
@@ -32,8 +33,10 @@ class Maps:
     height: Array  # of the trace above its own baseline, in `HEIGHT_UNIT`
     pulse: Array  # log-odds of being under a calibration pulse
     change: Array  # log-odds that one lead gives way to the next
-    fast: Array  # log-odds that the trace was drawn at 50 mm/s
-    upside_down: Array  # log-odds that the page is
+    # One column for each block, all log-odds:
+    fast: Array  # that the traces were drawn at 50 mm/s
+    upside_down: Array
+    stepped: Array  # that a pulse has two levels, the lower for chest leads at half the gain
 
     def half_turned(self) -> "Maps":
         """The maps of the same picture upside down."""
@@ -44,11 +47,12 @@ class Maps:
 
 
 def segment(flat: Array, graph: Graph) -> Maps:
-    maps = graph(ink=ink_planes(flat)[None])["maps"][0]
+    answer = graph(ink=ink_planes(flat)[None])
+    cells = answer["cells"][0]
     path, point, offset = (
-        cv2.merge(list(maps[part])).reshape(maps.shape[1], -1) for part in (PATH, POINT, OFFSET)
+        cv2.merge(list(cells[part])).reshape(cells.shape[1], -1) for part in (PATH, POINT, OFFSET)
     )
-    return Maps(path, point, offset, *maps[HEIGHT:])
+    return Maps(path, point, offset, *cells[HEIGHT:], *answer["blocks"][0])
 
 
 def ink_planes(rgb: Array) -> Array:
