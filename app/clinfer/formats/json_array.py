@@ -46,13 +46,13 @@ class Elements:
 
 def read_elements(text: TextIO) -> Iterator[Elements]:
     """Yield at least one chunk of the array with which `text` starts."""
-    pending = text.read(BLOCK_CHARACTERS).lstrip().removeprefix("[").encode()
+    blocks = iter(lambda: text.read(BLOCK_CHARACTERS).encode(), b"")
+    pending = next(blocks).lstrip().removeprefix(b"[")
     first = 0
     while True:
         ends, is_closed = _element_ends(pending)
-        if np.diff(ends, prepend=0, append=ends[-1:] if is_closed else len(pending)).max() > (
-            limits.RECORD_BYTES
-        ):
+        sizes = np.diff(ends, prepend=0, append=ends[-1:] if is_closed else len(pending))
+        if sizes.max() > limits.RECORD_BYTES:
             raise TooLarge("record-too-large", f"A record is over {limits.RECORD_BYTES:,} bytes.")
         start = 0
         for index in range(0, len(ends), CHUNK_ROWS):
@@ -61,12 +61,11 @@ def read_elements(text: TextIO) -> Iterator[Elements]:
             is_empty_array = is_closed and first == 0 and not json.strip()
             yield Elements(json, first, 0 if is_empty_array else len(chunk))
             start, first = chunk[-1] + 1, first + len(chunk)
-        more = text.read(BLOCK_CHARACTERS).encode()
         if is_closed:
-            if (pending[start - 1 :] + more).strip() != b"]" or text.read(1):
+            if pending[start - 1 :].strip() != b"]" or any(block.strip() for block in blocks):
                 raise _invalid_json("the array is followed by more, or closed by a brace")
             return
-        if not more:
+        if not (more := next(blocks, b"")):
             raise _invalid_json("the array is cut short")
         pending = pending[start:] + more
 

@@ -23,7 +23,8 @@ DELIMITERS = "\t,;|"
 
 _WORD_BYTES = 8
 _WORD_MASKS = np.array([256**size - 1 for size in range(_WORD_BYTES + 1)], "<u8")
-_FEW_VALUES = 16
+_FEW_VALUES = 32
+_MOST_PADDED_CELLS = 4 * BLOCK_CHARACTERS  # a block of full rows has fewer cells than characters
 
 
 @dataclass(frozen=True)
@@ -86,9 +87,7 @@ def _find_header(
 ) -> tuple[tuple[str, ...], str, int]:
     """The column names, the delimiter, and the header's line number."""
     for number in range(1, HEADER_WITHIN_LINES + 1):
-        line = _read_line(text)
-        if len(line) > limits.CELL_CHARACTERS * 2:
-            raise _cell_too_long()
+        line = _read_line(text, csv.field_size_limit())
         readings = {
             delimiter: [name.strip() for name in names]
             for delimiter in DELIMITERS
@@ -109,17 +108,18 @@ def _find_header(
     )
 
 
-def _read_line(text: TextIO) -> str:
-    line = text.readline(limits.LINE_CHARACTERS)
-    if len(line) == limits.LINE_CHARACTERS:
-        raise TooLarge("line-too-long", f"A line has over {limits.LINE_CHARACTERS:,} characters.")
+def _read_line(text: TextIO, limit: int = limits.LINE_CHARACTERS) -> str:
+    line = text.readline(limit)
+    if len(line) == limit:
+        raise TooLarge("line-too-long", f"A line has over {limit:,} characters. Is this a table?")
     return line
 
 
 def _cell_too_long() -> TooLarge:
     return TooLarge(
         "cell-too-long",
-        f"A cell has over {limits.CELL_CHARACTERS:,} characters. Remove long text from the table.",
+        f"A cell has over {limits.CELL_CHARACTERS:,} characters. Remove long text, and check "
+        "that every quotation mark is closed.",
     )
 
 
@@ -130,7 +130,8 @@ def _split_any(
     lines = [part + "\n" for part in block.removesuffix("\n").split("\n")]
     source = chain(lines, iter(lambda: _read_line(rest), ""))
     reader = csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=True)
-    width, rows, ragged, lines_read = len(header), [], {}, 0
+    rows: list[list[str]] = []
+    width, ragged, lines_read = len(header), {}, 0
     try:
         while lines_read < len(lines):
             cells = next(reader)
@@ -140,12 +141,18 @@ def _split_any(
             if len(cells) < width or "".join(cells[width:]).strip():
                 ragged[len(rows)] = len(cells)
             rows.append(cells)
-    except csv.Error:
+    except csv.Error as error:
+        if "field limit" in str(error):
+            raise _cell_too_long() from None
         raise Unreadable(
             "broken-quotes",
             f"The quoted cell that starts on line {line + lines_read + 1:,} does not end where a "
             "cell should. Close its quotes, and double any quotation mark inside it.",
         ) from None
+    if len(rows) * width > _MOST_PADDED_CELLS:
+        raise Unjudgeable(
+            "short-rows", "Most rows have far fewer cells than the header. Check the separators."
+        )
     padding = [""] * width
     columns = zip(*((cells + padding)[:width] for cells in rows), strict=True)
     table = Table(header, [Column.of(c) for c in (columns if rows else [()] * width)], ragged)
@@ -153,42 +160,61 @@ def _split_any(
 
 
 def _split_plain(block: str, delimiter: str, width: int) -> list[Column] | None:
-    """What `_split_any` reads, five times as fast; None unless each line is one full row."""
-    if "\0" in block:
+    """What `_split_any` reads, many times as fast; None unless each line is one full row."""
+    data = (block if block.endswith("\n") else block + "\n").encode()
+    characters = np.frombuffer(data, np.uint8)
+    is_newline = characters == ord("\n")
+    ends = np.flatnonzero(is_newline | (characters == ord(delimiter)))
+    cells, uneven = divmod(len(ends), int(np.count_nonzero(is_newline)))
+    if uneven or not width <= cells <= limits.COLUMNS or b"\0" in data:
         return None
-    data = (block.removesuffix("\n") + "\n").encode()
-    codes = np.frombuffer(data, np.uint8)
-    is_newline = codes == ord("\n")
-    ends = np.flatnonzero(is_newline | (codes == ord(delimiter)))
-    rows = np.count_nonzero(is_newline)
-    if len(ends) != rows * width or not is_newline[ends[width - 1 :: width]].all():
+    if not is_newline[ends[cells - 1 :: cells]].all():
         return None
-    starts = np.concatenate([[0], ends[:-1] + 1])
-    # The eight bytes from each position on, as one number: short cells compare as integers.
-    words = np.ndarray(len(data), "<u8", data + bytes(_WORD_BYTES), strides=(1,))
-    columns, is_blank = [], np.ones(rows, bool)
-    for first, last in zip(starts.reshape(rows, -1).T, ends.reshape(rows, -1).T, strict=True):
-        column = _distinct_cells(data, words, first, last - first)
+    columns = _columns_between(data, ends.reshape(-1, cells))
+    has_quotes, is_blank = b'"' in data, np.ones(len(ends) // cells, bool)
+    for place, column in enumerate(columns):
         values = [value.lstrip(" ") for value in column.values]
-        if '"' in block:
+        if has_quotes:
             values = [v[1:-1] if len(v) > 1 and v[0] == v[-1] == '"' else v for v in values]
-            if '"' in "".join(values):
-                return None
-        if is_blank.any():
-            is_blank &= np.array([not value.strip() for value in values])[column.codes]
-        columns.append(Column(values, column.codes))
-    return None if is_blank.any() else columns
+        if (has_quotes and '"' in "".join(values)) or (place >= width and any(values)):
+            return None
+        column.values[:] = values
+    for column in columns:
+        is_blank &= np.array([not value.strip() for value in column.values])[column.codes]
+        if not is_blank.any():
+            return columns[:width]
+    return None
 
 
-def _distinct_cells(data: bytes, words: Array, starts: Array, sizes: Array) -> Column:
-    if sizes.max() > _WORD_BYTES:
-        spans = zip(starts.tolist(), (starts + sizes).tolist(), strict=True)
-        return Column.of([data[start:end].decode() for start, end in spans])
-    keys = words[starts] & _WORD_MASKS[sizes]
+def _columns_between(data: bytes, ends: Array) -> list[Column]:
+    """`ends` is (rows, columns): where each cell's delimiter is. A cell of up to eight bytes is
+    read as one integer, so that a column's distinct values are found without making strings."""
+    starts = np.concatenate([[0], ends.ravel()[:-1] + 1]).reshape(ends.shape)
+    sizes = ends - starts
+    words = np.ndarray(len(data), "<u8", data + bytes(_WORD_BYTES), strides=(1,))
+    keys = np.ascontiguousarray((words[starts] & _WORD_MASKS.take(sizes, mode="clip")).T)
+    is_long = sizes.max(axis=0) > _WORD_BYTES
+    # Most columns are flags, and those are all settled at once.
+    extremes = np.stack([keys.min(axis=1), keys.max(axis=1)], axis=1)
+    is_highest = keys == extremes[:, 1:]
+    is_flag = (is_highest | (keys == extremes[:, :1])).all(axis=1)
+    columns = []
+    for place, pair in enumerate(extremes.view("S8").tolist()):
+        if is_long[place]:
+            spans = zip(starts[:, place].tolist(), ends[:, place].tolist(), strict=True)
+            columns.append(Column.of([data[start:end].decode() for start, end in spans]))
+        elif is_flag[place]:
+            columns.append(Column(list(map(bytes.decode, pair)), is_highest[place].view(np.uint8)))
+        else:
+            columns.append(_column_of_keys(keys[place]))
+    return columns
+
+
+def _column_of_keys(keys: Array) -> Column:
     ordered = np.sort(keys)
     distinct = ordered[np.concatenate([[True], ordered[1:] != ordered[:-1]])]
     if len(distinct) <= _FEW_VALUES:
-        codes = (keys >= distinct[1:, None]).sum(axis=0, dtype=np.uint8)
+        codes = (keys >= distinct[1:, None]).view(np.uint8).sum(axis=0, dtype=np.uint8)
     else:
         codes = np.searchsorted(distinct, keys)
-    return Column([value.decode() for value in distinct.view("S8").tolist()], codes)
+    return Column(list(map(bytes.decode, distinct.view("S8").tolist())), codes)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from math import isfinite
@@ -88,16 +89,17 @@ class Predictor:
     def shared_fields(self, verdicts: Verdicts) -> Iterator[dict[str, Any]]:
         """For each case, the fields of `Prediction` but `warnings`, and any `screening`."""
         card = self.card
+        labels, uncertain = verdicts.labels.tolist(), verdicts.uncertain.tolist()
         for row, probabilities in enumerate(verdicts.probabilities.tolist()):
             fields = {
                 "task": card.task,
                 "model": self.version,
-                "label": card.classes[verdicts.labels[row]],
+                "label": card.classes[labels[row]],
                 "probabilities": dict(zip(card.classes, probabilities, strict=True)),
-                "uncertain": bool(verdicts.uncertain[row]),
+                "uncertain": uncertain[row],
             }
             if card.screening and verdicts.screening_probability is not None:
-                risk = float(verdicts.screening_probability[row])
+                risk = verdicts.screening_probability.item(row)
                 fields["screening"] = Screening(
                     positive=risk >= card.screening.threshold,
                     probability=risk,
@@ -194,7 +196,7 @@ class RecordPredictor(Predictor, ABC, Generic[RecordT]):
                     del document[name]
                 records[row] = self.check(document)
             except Refusal as refusal:
-                errors[row] = refusal.with_traceback(None)
+                errors[row] = copy(refusal)  # without the frames that it would keep alive
         stacked = self.stack(list(records.values()))
         features = np.zeros((len(documents), stacked.shape[1]), stacked.dtype)
         features[list(records)] = stacked

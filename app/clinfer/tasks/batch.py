@@ -71,8 +71,8 @@ class Scores:
     def nbytes(self) -> int:
         """Roughly the memory that it holds."""
         ids = sum(map(sys.getsizeof, self.ids or ()))
-        errors = sum(300 + 500 * len(refusal.errors) for refusal in self.errors.values())
-        return self.probabilities.nbytes + 32 * len(self) + ids + errors
+        refusals = sum(300 + 500 * len(refusal.errors) for refusal in set(self.errors.values()))
+        return self.probabilities.nbytes + 32 * len(self) + ids + 70 * len(self.errors) + refusals
 
 
 def read_rows(

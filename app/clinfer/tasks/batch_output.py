@@ -3,6 +3,8 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from itertools import product
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,7 +20,7 @@ from clinfer.tasks.batch import Identifier, Scores
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")  # noqa: RUF001  (spreadsheets read both widths)
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')  # whichever separator the spreadsheet assumes
-_SLOT = b"\0"  # stands for a value in a row's template; JSON never holds this byte
+_BOOLEANS = (b"false", b"true")
 
 
 class RowError(BaseModel):
@@ -49,8 +51,7 @@ class BatchAnswer(BaseModel):
 
 
 class Writer(ABC):
-    """Fills a row's template for a whole chunk at once: a loop over rows would take longer than
-    reading and scoring them."""
+    """Works on a whole chunk at once: a loop over rows would take longer than scoring them."""
 
     media_type: ClassVar[str]
     head = between = tail = b""
@@ -71,15 +72,15 @@ class Writer(ABC):
         """`file` names the source in each row, for an answer that joins several."""
         if not len(scores):
             return b""
-        template, slots = self._answered(scores)
-        first, *literals = (template + self.between).split(_SLOT)
-        parts = np.empty((len(scores), 2 * len(slots) + 3), object)
-        parts[:, 0], parts[:, 1], parts[:, 2] = self._opening(file), self._ids(scores.ids), first
-        for index, (values, literal) in enumerate(zip(slots, literals, strict=True), start=2):
-            parts[:, 2 * index - 1], parts[:, 2 * index] = values, literal
-        for row, refusal in scores.errors.items():
-            parts[row, 2], parts[row, 3:] = self._refused(refusal) + self.between, b""
-        return b"".join(parts.ravel().tolist()).removesuffix(self.between)
+        pieces = [self._opening(file), self._ids(scores.ids), *self._answered(scores)]
+        parts = np.empty((len(scores), len(pieces)), object)
+        for index, piece in enumerate(pieces):
+            parts[:, index] = piece
+        refused = list(scores.errors)
+        parts[refused, 2] = _objects(list(map(cache(self._refused), scores.errors.values())))
+        parts[refused, 3:] = b""
+        parts[1:, 0] = self.between + self._opening(file)
+        return b"".join(parts.ravel().tolist())
 
     def refused_file(self, refusal: Refusal, file: str) -> bytes:
         """One row that stands for a whole file."""
@@ -93,8 +94,8 @@ class Writer(ABC):
     def _ids(self, ids: Sequence[Identifier] | None) -> Array | bytes: ...
 
     @abstractmethod
-    def _answered(self, scores: Scores) -> tuple[bytes, list[Array]]:
-        """The template for the rest of a row, and each slot's value for each row."""
+    def _answered(self, scores: Scores) -> list[Array]:
+        """The rest of each row, in pieces."""
 
     @abstractmethod
     def _refused(self, refusal: Refusal) -> bytes:
@@ -113,26 +114,37 @@ class JsonLinesWriter(Writer):
             return b""
         return _objects([b"" if id_ is None else b'"id":%s,' % to_json(id_) for id_ in ids])
 
-    def _answered(self, scores: Scores) -> tuple[bytes, list[Array]]:
-        classes = [orjson.dumps(name) for name in self.card.classes]
-        template = b'"label":\0,"probabilities":{%s},"uncertain":\0,' % b",".join(
-            name + b":\0" for name in classes
-        )
-        slots = [
-            _objects(classes)[scores.labels],
-            *_numbers(scores.probabilities).T,
-            _booleans(scores.uncertain),
-        ]
-        point = self.card.screening
-        if point and scores.screening_positive is not None:
-            template += b'"screening":{"positive":\0,"probability":\0,%s},' % _members(
+    def _answered(self, scores: Scores) -> list[Array]:
+        """Writes all the numbers in one call, then puts the text between them for its commas."""
+        names = [orjson.dumps(name) for name in self.card.classes]
+        starts = [b'"label":%s,"probabilities":{%s:' % (name, names[0]) for name in names]
+        gaps: list[Array | bytes] = [b",%s:" % name for name in names[1:]]
+        uncertain = [b'},"uncertain":%s,' % flag for flag in _BOOLEANS]
+        ends = [b"%s}%s" % (_members(**vars(r)), self.line_end) for r in scores.remarks]
+        numbers = scores.probabilities
+        point, risk = self.card.screening, scores.screening_probability
+        if point and risk is not None:
+            numbers = np.column_stack([numbers, risk])
+            verdicts = [
+                b'%s"screening":{"positive":%s,"probability":' % pair
+                for pair in product(uncertain, _BOOLEANS)
+            ]
+            gaps.append(_pick(verdicts, 2 * scores.uncertain + scores.screening_positive))
+            rates = _members(
                 threshold=point.threshold,
                 sensitivity=point.sensitivity.value,
                 specificity=point.specificity.value,
             )
-            slots += [_booleans(scores.screening_positive), _numbers(scores.screening_probability)]
-        remarks = [_members(urgent=r.urgent, warnings=r.warnings) for r in scores.remarks]
-        return template + b"\0}" + self.line_end, [*slots, _objects(remarks)[scores.remark_codes]]
+            closing = _pick([b",%s},%s" % (rates, end) for end in ends], scores.remark_codes)
+        else:
+            pairs = [flag + end for end in ends for flag in uncertain]
+            closing = _pick(pairs, 2 * scores.remark_codes + scores.uncertain)
+        between = np.empty(numbers.shape, object)
+        for index, gap in enumerate([*gaps, b"\n"]):
+            between[:, index] = gap
+        template = _dumps(numbers.ravel())[1:-1].replace(b",", b"%s") + b"%s"
+        middles = (template % tuple(between.ravel().tolist())).split(b"\n")[:-1]
+        return [_pick(starts, scores.labels), _objects(middles), closing]
 
     def _refused(self, refusal: Refusal) -> bytes:
         error = {"cause": refusal.cause, "detail": refusal.detail, "errors": refusal.errors}
@@ -171,20 +183,21 @@ class CsvWriter(Writer):
         is_plain = "".join(texts).isalnum()
         return _objects(list(map(str.encode if is_plain else csv_cell, texts)))
 
-    def _answered(self, scores: Scores) -> tuple[bytes, list[Array]]:
-        remarks = [csv_cell(" ".join(r.warnings)) for r in scores.remarks]
-        if scores.screening_positive is None:
-            verdicts = _objects([csv_cell(" ".join(r.urgent or ())) for r in scores.remarks])
-            verdicts = verdicts[scores.remark_codes]
-        else:
-            verdicts = _booleans(scores.screening_positive)
-        probabilities = _dumps(scores.probabilities)[2:-2].split(b"],[")
-        return b",\0,\0,\0,\0,\0,\r\n", [
-            _objects([csv_cell(name) for name in self.card.classes])[scores.labels],
-            _objects(probabilities),
-            _booleans(scores.uncertain),
-            verdicts,
-            _objects(remarks)[scores.remark_codes],
+    def _answered(self, scores: Scores) -> list[Array]:
+        ends = [
+            b",%s,%s,%s,\r\n"
+            % (
+                uncertain,
+                positive if remarks.urgent is None else csv_cell(" ".join(remarks.urgent)),
+                csv_cell(" ".join(remarks.warnings)),
+            )
+            for remarks, positive, uncertain in product(scores.remarks, _BOOLEANS, _BOOLEANS)
+        ]
+        positives = 0 if scores.screening_positive is None else scores.screening_positive
+        return [
+            _pick([b",%s," % csv_cell(name) for name in self.card.classes], scores.labels),
+            _objects(_dumps(scores.probabilities)[2:-2].split(b"],[")),
+            _pick(ends, 4 * scores.remark_codes + 2 * positives + scores.uncertain),
         ]
 
     def _refused(self, refusal: Refusal) -> bytes:
@@ -209,14 +222,9 @@ def _objects(values: list[bytes]) -> Array:
     return np.fromiter(values, object, len(values))
 
 
-def _booleans(values: Array) -> Array:
-    texts: Array = _objects([b"false", b"true"])[values.view(np.uint8)]
-    return texts
+def _pick(texts: list[bytes], codes: Array) -> Array:
+    return _objects(texts).take(codes)
 
 
-def _dumps(values: Any) -> bytes:
-    return orjson.dumps(np.ascontiguousarray(values), option=orjson.OPT_SERIALIZE_NUMPY)
-
-
-def _numbers(values: Any) -> Array:
-    return _objects(_dumps(values.ravel())[1:-1].split(b",")).reshape(values.shape)
+def _dumps(numbers: Array) -> bytes:
+    return orjson.dumps(np.ascontiguousarray(numbers), option=orjson.OPT_SERIALIZE_NUMPY)

@@ -13,6 +13,7 @@ from clinfer.errors import SetupError
 from clinfer.formats.table import Table
 from clinfer.tasks.batch import cell_value, key_of
 from clinfer.tasks.diabetes import records
+from clinfer.tasks.diabetes.columns import encode_table, is_header
 from clinfer.tasks.diabetes.records import AGE, COLUMNS, SEX
 from clinfer_training.cases import Cohort
 from clinfer_training.duplicates import Fingerprints
@@ -76,9 +77,9 @@ def read_survey(run: Run, needs_all: bool) -> Survey:
     """For training: a row that the service would refuse stops it."""
     parts = []
     for path in find_tables(run.data):
-        with open_table(path, records.is_header) as tables:
+        with open_table(path, is_header) as tables:
             before = 0
-            encoded = [records.encode_table(table, needs_all) for table in tables]
+            encoded = [encode_table(table, needs_all) for table in tables]
             for chunk in encoded:
                 if chunk.errors:
                     row = min(chunk.errors)
@@ -97,8 +98,8 @@ def read_cohort(run: Run, classes: list[str]) -> Cohort:
     no diabetes, as the published binary label does."""
     bodies, parts = [], []
     for path in find_tables(run.data):
-        with open_table(path, records.is_header) as tables:
-            features = np.concatenate([records.encode_table(t, False).features for t in tables])
+        with open_table(path, is_header) as tables:
+            features = np.concatenate([encode_table(t, False).features for t in tables])
             bodies += [body for table in tables for body in _bodies(table)]
             parts.append((features, _labels(path, tables), people_of(path, tables)))
     survey = Survey(*(np.concatenate(part) for part in zip(*parts, strict=True)))

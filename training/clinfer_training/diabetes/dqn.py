@@ -75,7 +75,7 @@ def learn(network: nn.Module, states: Tensor, labels: Tensor, settings: Settings
     @torch.no_grad()
     def refresh_target_and_play() -> None:
         target = copy.deepcopy(network).eval()
-        values = torch.cat([target(part) for part in states.split(1024)])
+        values = torch.cat([target(part) for part in torch.split(states, 1024)])
         next_values[:], greedy = values.max(dim=1)
         rows = torch.randperm(len(states))[: min(played, settings.memory)]
         exploration = max(settings.final_exploration, 1 - 2 * step / all_steps)

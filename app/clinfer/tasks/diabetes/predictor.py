@@ -10,7 +10,7 @@ from clinfer.formats.table import Table
 from clinfer.runtime import Model
 from clinfer.tasks.base import Options, RecordPredictor
 from clinfer.tasks.batch import Encoded, Remarks
-from clinfer.tasks.diabetes import records
+from clinfer.tasks.diabetes import columns, records
 from clinfer.tasks.diabetes.explain import explain
 from clinfer.tasks.diabetes.records import BMI, FIELDS, Record
 from clinfer.tasks.diabetes.schema import DiabetesPrediction
@@ -40,10 +40,10 @@ class DiabetesPredictor(RecordPredictor[Record]):
         return np.array(records, np.float32).reshape(-1, len(FIELDS))
 
     def is_header(self, names: Sequence[str]) -> bool:
-        return records.is_header(names)
+        return columns.is_header(names)
 
     def encode_table(self, table: Table) -> Encoded:
-        return records.encode_table(table, self._needs_all)
+        return columns.encode_table(table, self._needs_all)
 
     def probabilities(self, features: Array) -> Array:
         return self.model.graphs["model"](features=features)["probabilities"]

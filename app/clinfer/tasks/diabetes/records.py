@@ -1,27 +1,19 @@
-"""Checks records, one at a time or a table at once, and turns them into the survey's 21 codes.
+"""Checks a record in either form, and turns it into the survey's 21 codes.
 
-Both ways use the schema's validators. An indicator that was not given is None, and then NaN.
+An indicator that was not given is None, and then NaN.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache, lru_cache
-from typing import Annotated, Any, get_args
+from functools import cached_property, lru_cache
+from typing import Any, get_args
 
-import numpy as np
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel, ValidationError
 
-from clinfer.arrays import Array
-from clinfer.errors import FieldError, Refusal
-from clinfer.formats.table import Column, Table
+from clinfer.errors import FieldError
 from clinfer.tasks.batch import (
-    Encoded,
     bad_fields,
-    bad_header,
-    cell_value,
     field_error,
-    ignored_columns_warning,
-    is_bookkeeping,
     key_of,
     meant_name,
 )
@@ -78,14 +70,14 @@ WORDS: dict[str, tuple[str, ...]] = {
     "education": get_args(Education),
     "income": get_args(Income),
 }
-_CODES = {
+CODES = {
     field: {word: code for code, word in enumerate(words, start=field != "sex")}
     for field, words in WORDS.items()
 }
-_CODED_PLACES = [(FIELDS.index(field), codes) for field, codes in _CODES.items()]
+_CODED_PLACES = [(FIELDS.index(field), codes) for field, codes in CODES.items()]
 _SURVEY_NAMES = {key_of(column): column for column in COLUMNS}
 # A readable record may spell its fields as the survey does, but for `Age`.
-_PERSON_NAMES = (
+PERSON_NAMES = (
     {key_of(column): field for column, field in FIELD_OF_COLUMN.items() if column != "Age"}
     | {key_of(field): field for field in Person.model_fields}
     | {"gender": "sex", "hypertension": "high_blood_pressure", "bodymassindex": "bmi"}
@@ -118,15 +110,37 @@ class Layout:
     unknown: list[str]
     faults: list[FieldError]
 
+    @cached_property
+    def record_faults(self) -> list[FieldError]:
+        """A table may have extra columns, but a record no extra fields."""
+        return [*map(self.unknown_error, self.unknown[:5]), *self.faults]
+
     def error(self, field: str, detail: str) -> FieldError:
         return field_error(detail, self.names.get(field, field))
 
     def missing(self, place: int) -> FieldError:
         return self.error((FIELDS if self.form is Person else COLUMNS)[place], _NEEDS_ALL)
 
+    def explained(self, field: Any, problem: Mapping[str, Any]) -> FieldError:
+        detail = problem["msg"].removeprefix("Value error, ")
+        if problem["input"] is None:
+            detail = "A value is required"
+        elif problem["type"].startswith("bool"):
+            detail = "Input should be true or false, yes or no, or 1 or 0"
+        return self.error(field, f"{detail}. {_CURES.get(field, '')}".strip())
 
-def is_header(names: Sequence[str]) -> bool:
-    return sum(key_of(name) in _PERSON_NAMES or key_of(name) == "age" for name in names) >= 2
+    def bmi_error(self, error: ValueError, bmi: float | None) -> FieldError:
+        is_derived = bmi is None and "weight_kg" in self.names
+        return self.error("weight_kg" if is_derived else "bmi", str(error))
+
+    def meant(self, name: str) -> str | None:
+        if self.form is SurveyRecord:
+            return meant_name(name, _SURVEY_NAMES)
+        return meant_name(name, PERSON_NAMES | _NEEDS_UNIT)
+
+    def unknown_error(self, name: str) -> FieldError:
+        meant = self.meant(name)
+        return field_error("Unknown field." + (f" Did you mean `{meant}`?" if meant else ""), name)
 
 
 @lru_cache(maxsize=256)
@@ -134,7 +148,7 @@ def layout_of(given: tuple[str, ...]) -> Layout:
     keys = [key_of(name) for name in given]
     # Most of the survey's columns, with its `Age`, are a survey record that lacks some.
     is_survey = "age" in keys and len(_SURVEY_NAMES.keys() & keys) > len(COLUMNS) / 2
-    form, known = (SurveyRecord, _SURVEY_NAMES) if is_survey else (Person, _PERSON_NAMES)
+    form, known = (SurveyRecord, _SURVEY_NAMES) if is_survey else (Person, PERSON_NAMES)
     names: dict[str, str] = {}
     unknown, faults = [], []
     for name, key in zip(given, keys, strict=True):
@@ -159,42 +173,18 @@ def layout_of(given: tuple[str, ...]) -> Layout:
 def check_record(document: dict[str, Any], needs_all: bool) -> Record:
     layout = layout_of(tuple(document))
     if layout.faults or layout.unknown:
-        raise bad_fields([*(_unknown(name, layout) for name in layout.unknown[:5]), *layout.faults])
+        raise bad_fields(layout.record_faults)
     fields = dict(zip(layout.names, document.values(), strict=True))
     for field in layout.scales:
-        fields[field] = _word_of_code(field, fields[field])
+        fields[field] = word_of_code(field, fields[field])
     try:
         values = layout.form.__pydantic_validator__.validate_python(fields).__dict__
     except ValidationError as error:
-        raise bad_fields([_explained(e["loc"][0], e, layout) for e in error.errors()]) from None
+        raise bad_fields([layout.explained(e["loc"][0], e) for e in error.errors()]) from None
     record = _person_codes(values, layout) if layout.form is Person else list(values.values())
     if needs_all and None in record:
         raise bad_fields([layout.missing(place) for place, v in enumerate(record) if v is None])
     return record
-
-
-def encode_table(table: Table, needs_all: bool) -> Encoded:
-    layout = layout_of(table.header)
-    unread = [
-        n for n in layout.unknown if not (is_bookkeeping(key_of(n)) or key_of(n) in LABEL_KEYS)
-    ]
-    _check_header(layout, unread, needs_all)
-    faults: dict[int, list[FieldError]] = {}
-    values = {
-        field: _column_codes(table.columns[table.header.index(name)], field, layout, faults)
-        for field, name in layout.names.items()
-    }
-    if values.keys() & {"height_cm", "weight_kg"} or np.isnan(values.get("bmi", 0)).any():
-        values["bmi"] = _bmi_column(values, layout, faults)
-    features = np.full((len(COLUMNS), len(table)), np.nan, np.float32)
-    for place, field in enumerate(FIELDS if layout.form is Person else COLUMNS):
-        features[place] = values.get(field, np.nan)
-    if needs_all:
-        is_missing, errors = np.isnan(features), [layout.missing(p) for p in range(len(COLUMNS))]
-        for row in np.flatnonzero(is_missing.any(axis=0)).tolist():
-            faults.setdefault(row, [errors[place] for place in np.flatnonzero(is_missing[:, row])])
-    refusals: dict[int, Refusal] = {row: bad_fields(errors) for row, errors in faults.items()}
-    return Encoded(np.ascontiguousarray(features.T), refusals, ignored_columns_warning(unread))
 
 
 def age_band(years: float) -> int:
@@ -229,91 +219,11 @@ def _person_codes(values: Mapping[str, Any], layout: Layout) -> Record:
     try:
         record[BMI] = body_mass_index(record[BMI], values["height_cm"], values["weight_kg"])
     except ValueError as error:
-        raise bad_fields([_bmi_error(error, record[BMI], layout)]) from None
+        raise bad_fields([layout.bmi_error(error, record[BMI])]) from None
     return record
 
 
-def _bmi_error(error: ValueError, bmi: float | None, layout: Layout) -> FieldError:
-    is_derived = bmi is None and "weight_kg" in layout.names
-    return layout.error("weight_kg" if is_derived else "bmi", str(error))
-
-
-def _word_of_code(field: str, value: Any) -> Any:
+def word_of_code(field: str, value: Any) -> Any:
     words = WORDS[field]
     is_code = type(value) in (int, float) and value in range(1, len(words) + 1)
     return words[int(value) - 1] if is_code else value
-
-
-def _explained(field: Any, problem: Mapping[str, Any], layout: Layout) -> FieldError:
-    detail = problem["msg"].removeprefix("Value error, ")
-    if problem["input"] is None:
-        detail = "A value is required"
-    elif problem["type"].startswith("bool"):
-        detail = "Input should be true or false, yes or no, or 1 or 0"
-    return layout.error(field, f"{detail}. {_CURES.get(field, '')}".strip())
-
-
-def _meant(name: str, layout: Layout) -> str | None:
-    if layout.form is SurveyRecord:
-        return meant_name(name, _SURVEY_NAMES)
-    return meant_name(name, _PERSON_NAMES | _NEEDS_UNIT)
-
-
-def _unknown(name: str, layout: Layout) -> FieldError:
-    meant = _meant(name, layout)
-    return field_error("Unknown field." + (f" Did you mean `{meant}`?" if meant else ""), name)
-
-
-def _check_header(layout: Layout, unread: Sequence[str], needs_all: bool) -> None:
-    """A column that looks like an absent field is a misspelling; other extra columns may stay."""
-    misspelt = [name for name in unread if _meant(name, layout) not in (None, *layout.names)]
-    faults = [_unknown(name, layout) for name in misspelt] + layout.faults
-    if needs_all and layout.form is Person:
-        absent = [p for p, field in enumerate(FIELDS) if field not in layout.names and p != BMI]
-        faults += map(layout.missing, absent)
-    if faults:
-        raise bad_header(faults)
-
-
-@cache
-def _validator(form: type[BaseModel], field: str) -> TypeAdapter[Any]:
-    info = form.model_fields[field]
-    annotation: Any = Annotated[info.annotation, *info.metadata, None]
-    return TypeAdapter(annotation, config={"allow_inf_nan": False})
-
-
-def _column_codes(
-    column: Column, field: str, layout: Layout, faults: dict[int, list[FieldError]]
-) -> Array:
-    """Validate each distinct cell once. A bad cell is NaN, and its rows are added to `faults`."""
-    validate = _validator(layout.form, field).validator.validate_python
-    codes, errors = np.full(len(column.values), np.nan), {}
-    for index, value in enumerate(map(cell_value, column.values)):
-        try:
-            valid = validate(_word_of_code(field, value) if field in layout.scales else value)
-        except ValidationError as error:
-            errors[index] = _explained(field, error.errors()[0], layout)
-            continue
-        if field in _CODES:
-            valid = _CODES[field].get(valid)
-        codes[index] = age_band(valid) if field == "age_years" else valid
-    if errors:
-        rows = np.flatnonzero(np.isin(column.codes, list(errors)))
-        for row, index in zip(rows.tolist(), column.codes[rows].tolist(), strict=True):
-            faults.setdefault(row, []).append(errors[index])
-    return codes.take(column.codes)
-
-
-def _bmi_column(
-    values: Mapping[str, Array], layout: Layout, faults: dict[int, list[FieldError]]
-) -> Array:
-    absent = np.full(len(values["sex"]), np.nan)
-    given = [values.get(field, absent) for field in ("bmi", "height_cm", "weight_kg")]
-    indices: list[float] = []
-    for measures in zip(*(np.where(np.isnan(v), None, v).tolist() for v in given), strict=True):
-        try:
-            indices.append(body_mass_index(*measures))
-        except ValueError as error:
-            faults.setdefault(len(indices), [_bmi_error(error, measures[0], layout)])
-            indices.append(np.nan)
-    return np.array(indices)

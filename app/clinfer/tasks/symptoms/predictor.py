@@ -18,7 +18,7 @@ from clinfer.tasks.symptoms.schema import (
     SymptomsExplanation,
     SymptomsPrediction,
 )
-from clinfer.tasks.symptoms.vocabulary import NAMES, URGENT
+from clinfer.tasks.symptoms.vocabulary import NAMES, URGENT, URGENT_TOGETHER
 
 URGENT_WARNING = (
     "The symptoms in `urgent` need prompt care, whatever the probabilities say. That list is "
@@ -27,8 +27,9 @@ URGENT_WARNING = (
 IGNORES_ABSENT = "This model does not use `absent`; the model `default` does."
 EXPLANATION_NOTE = "These show what the model relies on. They are not clinical reasoning."
 
-_URGENT_BITS = np.zeros(len(NAMES), np.float32)
-_URGENT_BITS[URGENT] = 2 ** np.arange(1, len(URGENT) + 1)
+_WATCHED = sorted(URGENT.union(*URGENT_TOGETHER))
+_WATCHED_BITS = np.zeros(len(NAMES), np.float32)
+_WATCHED_BITS[list(map(NAMES.index, _WATCHED))] = 2 ** np.arange(1, len(_WATCHED) + 1)
 
 
 class SymptomsPredictor(RecordPredictor[Record]):
@@ -86,8 +87,8 @@ class SymptomsPredictor(RecordPredictor[Record]):
         return answers
 
     def _patterns(self, features: Array) -> Array:
-        """A number for each row: bit 0 for an unused `absent`, then one for each urgent symptom."""
-        patterns: Array = ((features == PRESENT) @ _URGENT_BITS).astype(np.int32)
+        """For each row, bit 0 for an unused `absent`, then a bit for each watched symptom."""
+        patterns: Array = ((features == PRESENT) @ _WATCHED_BITS).astype(np.int32)
         return patterns if self._uses_absent else patterns + (features == DENIED).any(axis=1)
 
     def _explain(self, row: Array, label: int) -> SymptomsExplanation:
@@ -107,5 +108,7 @@ class SymptomsPredictor(RecordPredictor[Record]):
 
 @cache
 def _remarks(pattern: int) -> Remarks:
-    urgent = tuple(NAMES[index] for bit, index in enumerate(URGENT, start=1) if pattern >> bit & 1)
+    present = {name for bit, name in enumerate(_WATCHED, start=1) if pattern >> bit & 1}
+    pairs = [pair for pair in URGENT_TOGETHER if pair <= present]
+    urgent = tuple(sorted((present & URGENT).union(*pairs)))
     return Remarks((URGENT_WARNING,) * bool(urgent) + (IGNORES_ABSENT,) * (pattern & 1), urgent)

@@ -17,7 +17,8 @@ from clinfer.tasks.symptoms.schema import Vocabulary, VocabularyEntry
 
 NOTE = (
     "The synonyms, the groups of near-synonyms and the urgent list are model-labelled: no "
-    "clinician has reviewed them. A symptom that is not marked urgent can still be serious."
+    "clinician has reviewed them. A stiff neck with a fever is urgent too, and a symptom that is "
+    "not marked urgent can still be serious."
 )
 SUGGESTIONS = 3
 
@@ -46,7 +47,9 @@ def _stem(name: str) -> str:
 
 SYMPTOMS = _read_symptoms()
 NAMES = [symptom.name for symptom in SYMPTOMS]
-URGENT = [index for index, symptom in enumerate(SYMPTOMS) if symptom.urgent]
+URGENT = {symptom.name for symptom in SYMPTOMS if symptom.urgent}
+# Harmless apart; together they may be meningitis.
+URGENT_TOGETHER = ({"stiff_neck", "high_fever"}, {"stiff_neck", "mild_fever"})
 # For each symptom, the one that stands for its group.
 GROUP = np.array([NAMES.index(symptom.same_as) for symptom in SYMPTOMS])
 # The data set has `fluid_overload` twice, so its 132 columns are 131 symptoms.
