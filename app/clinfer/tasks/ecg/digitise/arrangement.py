@@ -28,8 +28,9 @@ DRIFT_PX = 101  # slower changes are the paper's bends and each lead's own zero
 FAINT = 0.03  # square pixels; traces that swing no more than this prove nothing
 # Neighbouring chest leads also roughly obey Cabrera order's sums, so it has to fit better.
 CABRERA_HANDICAP = 1.8
-SLANTS = np.linspace(-0.03, 0.03, 21)  # pixels across for each pixel down
+SLANTS = np.linspace(-0.03, 0.03, 17)  # pixels across for each pixel down
 SLANT_GAIN = 0.7  # a slant has to shrink the misfit to this share
+WORST_MISFIT = 0.5
 CLOSE_FIT = 0.15
 
 
@@ -41,7 +42,8 @@ class Arrangement:
     misfit: float  # 0 if the limb leads agree exactly; about 1 for unrelated traces
 
 
-def likeliest_arrangement(rows: Array, maps: Maps) -> Arrangement:
+def arrangements(rows: Array, maps: Maps) -> list[Arrangement]:
+    """Those with this many rows, the likeliest first."""
     found = []
     for layout in LAYOUTS.values():
         if layout.rows + layout.strips == len(rows):
@@ -50,32 +52,39 @@ def likeliest_arrangement(rows: Array, maps: Maps) -> Arrangement:
             columns = find_columns(layout.columns, block, extent(block, maps.path), profile)
             if columns is None:
                 continue
-            waves = waves_of(block)
             for cabrera in (False, True):
-                misfit = limb_misfit(waves, layout, cabrera, columns)
-                found.append(
-                    Arrangement(layout, cabrera, columns, misfit * CABRERA_HANDICAP**cabrera)
-                )
+                misfit = limb_misfit(rows, layout, cabrera, columns)
+                found.append(Arrangement(layout, cabrera, columns, misfit))
     if not found:
         raise refusals.unknown_layout()
-    return min(found, key=lambda arrangement: arrangement.misfit)
+    return sorted(found, key=lambda arrangement: arrangement.misfit)
 
 
-def print_slant(rows: Array, found: Arrangement) -> float:
+def print_slant(rows: Array, found: list[Arrangement]) -> float:
     """How far the print leans against the grid, as it does when paper runs askew; or 0."""
-    if found.misfit < CLOSE_FIT:
+    if found[0].misfit < CLOSE_FIT:
         return 0
-    waves, levels, x = waves_of(rows), row_levels(rows), np.arange(rows.shape[1])
+    levels, x = row_levels(rows), np.arange(rows.shape[1])
 
     def misfit(slant: float) -> float:
         lags = slant * (levels - levels[1])
         moved = np.array(
-            [np.interp(x + lag, x, wave) for wave, lag in zip(waves, lags, strict=True)]
+            [np.interp(x + lag, x, row) for row, lag in zip(rows[:6], lags, strict=False)]
         )
-        return limb_misfit(moved, found.layout, found.cabrera, found.columns)
+        return min(limb_misfit(moved, a.layout, a.cabrera, a.columns) for a in found)
 
-    best = float(min(SLANTS, key=misfit))
-    return best if misfit(best) < SLANT_GAIN * misfit(0) else 0
+    misfits = np.array([misfit(slant) for slant in SLANTS])
+    worthwhile = misfits.min() < min(SLANT_GAIN * found[0].misfit, WORST_MISFIT)
+    return float(SLANTS[misfits.argmin()]) if worthwhile else 0
+
+
+def check_limb_leads(rows: Array, found: Arrangement) -> None:
+    if found.misfit > WORST_MISFIT:
+        raise refusals.limb_leads_disagree()
+    if found.layout.columns == 2:
+        beside = limb_misfit(rows, found.layout, found.cabrera, found.columns, first_column=1)
+        if beside < min(2 * found.misfit + 0.05, WORST_MISFIT):
+            raise refusals.no_chest_leads()
 
 
 def waves_of(rows: Array) -> Array:
@@ -87,20 +96,20 @@ def waves_of(rows: Array) -> Array:
 
 
 def limb_misfit(
-    waves: Array, layout: Layout, cabrera: bool, columns: Columns, first_column: int = 0
+    rows: Array, layout: Layout, cabrera: bool, columns: Columns, first_column: int = 0
 ) -> float:
     """What is left of the limb leads' sums, as a share of the leads; for the worse column."""
     misfits = []
     for index, (to_excess, count) in enumerate(_limb_sums(layout.rows, cabrera)):
-        leads = waves[:count, columns.pixels(first_column + index, waves.shape[1], EDGE_PX)]
+        leads = rows[:count, columns.pixels(first_column + index, rows.shape[1], EDGE_PX)]
         if not leads.size:
             return np.inf
-        leads = leads - np.median(leads, axis=1, keepdims=True)
+        leads = waves_of(leads)
         excess = np.linalg.norm(to_excess @ leads, axis=0)
         size = np.linalg.norm(leads, axis=0) * np.sqrt(len(to_excess) / count)
         # Weighted by size, so that the complexes count and the noise between them does not.
         misfits.append(float((np.mean(excess * size) + FAINT) / (np.mean(size**2) + FAINT)))
-    return max(misfits)
+    return max(misfits) * (CABRERA_HANDICAP if cabrera else 1)
 
 
 @cache

@@ -9,6 +9,7 @@ from clinfer.tasks.ecg.digitise.segment import CELL, PX_PER_MM, cell_middle, pro
 
 SCRAP_PX = 15 * PX_PER_MM  # a shorter piece, lying apart at a row's end, is no part of it
 APART_PX = 2 * PX_PER_MM
+PEN_PX = 0.12  # ink reaches about this far past a trace's true end
 SEARCH_PX = 9 * PX_PER_MM  # how far from an even split a change of lead is sought
 EVEN_PX = 1.2 * PX_PER_MM
 NARROWEST_GAP_PX = 3
@@ -64,7 +65,7 @@ def extent(rows: Array, path: Array) -> tuple[float, float]:
             (first + 3.5 - covered(first, row[first]), last - 3.5 + covered(last, row[last]))
         )
     start, end = np.median(ends, axis=0)
-    return float(start), float(end)
+    return float(start + PEN_PX), float(end - PEN_PX)
 
 
 def change_profile(rows: Array, change: Array) -> Array:

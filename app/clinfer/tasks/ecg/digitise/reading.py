@@ -13,10 +13,9 @@ from clinfer.runtime import Graph
 from clinfer.tasks.ecg.digitise import refusals
 from clinfer.tasks.ecg.digitise.arrangement import (
     Arrangement,
-    likeliest_arrangement,
-    limb_misfit,
+    arrangements,
+    check_limb_leads,
     print_slant,
-    waves_of,
 )
 from clinfer.tasks.ecg.digitise.columns import USUAL_ROW_PX, extent, without_scraps
 from clinfer.tasks.ecg.digitise.flatten import (
@@ -34,7 +33,6 @@ from clinfer.tasks.ecg.leads import Leads
 
 SHORTEST_PX, NARROWEST_PX = 600, 160
 FEWEST_ROWS = 3
-WORST_MISFIT = 0.5
 NEAR_SCALE = 0.1  # in the logarithm: the segmenter does as well this far from the working scale
 SURELY_SLOW, SURELY_FAST = 0.45, 0.6  # shares of the traces that look drawn at 50 mm/s
 
@@ -120,15 +118,15 @@ def _look(picture: Picture, view: View, graph: Graph) -> _Sighting:
 
 def _arrange(picture: Picture, sighting: _Sighting, graph: Graph) -> tuple[_Sighting, Arrangement]:
     """Find how the leads are laid out, after squaring a print that leans against the grid."""
-    arrangement = likeliest_arrangement(sighting.rows, sighting.maps)
-    if slant := print_slant(sighting.rows, arrangement):
+    found = arrangements(sighting.rows, sighting.maps)
+    if slant := print_slant(sighting.rows, found):
         sighting = _look(picture, sighting.view.sheared(slant), graph)
-        arrangement = likeliest_arrangement(sighting.rows, sighting.maps)
-    return sighting, arrangement
+        found = arrangements(sighting.rows, sighting.maps)
+    return sighting, found[0]
 
 
 def _read(sighting: _Sighting, arrangement: Arrangement) -> Reading:
-    _check_physiology(sighting.rows, arrangement)
+    check_limb_leads(sighting.rows, arrangement)
     scale, stretch, cautions = _scale(sighting, arrangement)
     leads, traces, warnings = sample_leads(sighting.rows, arrangement, stretch)
     return Reading(
@@ -141,15 +139,6 @@ def _read(sighting: _Sighting, arrangement: Arrangement) -> Reading:
         warnings=cautions + warnings,
         traces=[Trace(trace.lead, sighting.to_picture(trace.points)) for trace in traces],
     )
-
-
-def _check_physiology(rows: Array, found: Arrangement) -> None:
-    if found.misfit > WORST_MISFIT:
-        raise refusals.limb_leads_disagree()
-    if found.layout.columns == 2:
-        beside = limb_misfit(waves_of(rows), found.layout, found.cabrera, found.columns, 1)
-        if beside < min(2 * found.misfit, WORST_MISFIT):
-            raise refusals.no_chest_leads()
 
 
 def _scale(sighting: _Sighting, found: Arrangement) -> tuple[Scale, Scale, list[str]]:

@@ -22,6 +22,8 @@ STRIP_LAG_PX = 6
 BEAT_PX = 40  # on each side of a complex
 STRIP_ODDS = np.array([0, 0.06, 0, 0, 0, 0, 0.02, 0, 0, 0, 0.02, 0])  # II, V1 and V5 are usual
 
+_Window = tuple[int, slice, Array]  # a lead of the block: its index, its pixels and its wave
+
 
 @dataclass(frozen=True)
 class Scale:
@@ -66,9 +68,9 @@ def sample_leads(
         raise refusals.leads_missing()
     warnings = [f"Lead {name} is flat or illegible, and was left out." for name in lost]
 
-    waves = waves_of(rows)
+    windows = _windows(rows, arrangement) if layout.strips else []
     for row in range(layout.rows, len(rows)):
-        match = _strip_lead(waves, row, arrangement)
+        match = _strip_lead(rows[row], windows)
         if match is not None:
             lead, lag = match
             points = _points(rows[row], slice(0, rows.shape[1]))
@@ -77,7 +79,7 @@ def sample_leads(
             if _continue_lead(millivolts[lead], strip):
                 traces.append(Trace(LEAD_NAMES[lead], points))
                 continue
-        if not _shows_same_beats(waves, row, arrangement):
+        if not _shows_same_beats(rows[row], windows):
             raise refusals.strip_disagrees()
         warnings.append("A rhythm strip is not in step with the twelve leads, and was left out.")
     return Leads(millivolts), traces, list(dict.fromkeys(warnings))
@@ -111,14 +113,14 @@ def _is_lost(values: Array, lead: int) -> bool:
     return lead >= FIRST_CHEST_LEAD and bool(np.ptp(shown[5:-5]) < FLAT_MV)
 
 
-def _windows(waves: Array, arrangement: Arrangement) -> list[tuple[int, slice, Array]]:
-    """Each lead of the block: its index, its pixels and its wave."""
+def _windows(rows: Array, arrangement: Arrangement) -> list[_Window]:
     found = []
     for place, (lead, sign) in enumerate(zip(*printed_order(arrangement.cabrera), strict=True)):
         column, row = divmod(place, arrangement.layout.rows)
-        part = arrangement.columns.pixels(column, waves.shape[1] - STRIP_LAG_PX, EDGE_PX)
+        part = arrangement.columns.pixels(column, rows.shape[1] - STRIP_LAG_PX, EDGE_PX)
         part = slice(max(part.start, STRIP_LAG_PX), part.stop)
-        found.append((int(lead), part, sign * waves[row, part]))
+        if part.stop - part.start > 2 * BEAT_PX:
+            found.append((int(lead), part, sign * waves_of(rows[None, row, part])[0]))
     return found
 
 
@@ -127,11 +129,11 @@ def _correlations(wave: Array, template: Array) -> Array:
     return np.asarray(cv2.matchTemplate(*pair, cv2.TM_CCOEFF_NORMED)[0])
 
 
-def _strip_lead(waves: Array, row: int, arrangement: Arrangement) -> tuple[int, float] | None:
+def _strip_lead(row: Array, windows: list[_Window]) -> tuple[int, float] | None:
     """The lead whose window the strip repeats, and by how many pixels the strip lags."""
     matches = []
-    for lead, part, wave in _windows(waves, arrangement):
-        around = waves[row, part.start - STRIP_LAG_PX : part.stop + STRIP_LAG_PX]
+    for lead, part, wave in windows:
+        around = waves_of(row[None, part.start - STRIP_LAG_PX : part.stop + STRIP_LAG_PX])[0]
         correlations = _correlations(around, wave)
         best = int(correlations.argmax())
         if correlations[best] > SAME_TRACE:
@@ -155,12 +157,11 @@ def _continue_lead(lead: Array, strip: Array) -> bool:
     return True
 
 
-def _shows_same_beats(waves: Array, row: int, arrangement: Arrangement) -> bool:
+def _shows_same_beats(row: Array, windows: list[_Window]) -> bool:
     """Whether a strip that was recorded at another time still looks like one of the leads."""
-    strip = waves[row]
-    for _, _, wave in _windows(waves, arrangement):
-        if len(wave) > 2 * BEAT_PX:
-            peak = int(abs(wave[BEAT_PX:-BEAT_PX]).argmax())
-            if _correlations(strip, wave[peak : peak + 2 * BEAT_PX]).max() > SAME_BEAT:
-                return True
+    strip = waves_of(row[None])[0]
+    for _, _, wave in windows:
+        peak = int(abs(wave[BEAT_PX:-BEAT_PX]).argmax())
+        if _correlations(strip, wave[peak : peak + 2 * BEAT_PX]).max() > SAME_BEAT:
+            return True
     return False
