@@ -14,8 +14,6 @@ from clinfer.arrays import Array
 from clinfer.tasks.ecg.digitise import refusals
 from clinfer.tasks.ecg.digitise.columns import (
     Columns,
-    change_profile,
-    extent,
     find_columns,
     row_levels,
 )
@@ -47,9 +45,7 @@ def arrangements(rows: Array, maps: Maps) -> list[Arrangement]:
     found = []
     for layout in LAYOUTS.values():
         if layout.rows + layout.strips == len(rows):
-            block = rows[: layout.rows]
-            profile = change_profile(block, maps.change)
-            columns = find_columns(layout.columns, block, extent(block, maps.path), profile)
+            columns = find_columns(layout.columns, rows[: layout.rows], maps)
             if columns is None:
                 continue
             for cabrera in (False, True):

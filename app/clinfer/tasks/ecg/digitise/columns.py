@@ -5,15 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from clinfer.arrays import Array
-from clinfer.tasks.ecg.digitise.segment import CELL, PX_PER_MM, cell_middle, probability
+from clinfer.tasks.ecg.digitise.segment import CELL, PX_PER_MM, Maps, cell_middle, probability
 
 SCRAP_PX = 15 * PX_PER_MM  # a shorter piece, lying apart at a row's end, is no part of it
 APART_PX = 2 * PX_PER_MM
 PEN_PX = 0.12  # ink reaches about this far past a trace's true end
+LONGEST_FOOT_PX = 6 * PX_PER_MM
 SEARCH_PX = 9 * PX_PER_MM  # how far from an even split a change of lead is sought
 EVEN_PX = 1.2 * PX_PER_MM
 NARROWEST_GAP_PX = 3
-NO_CHANGE, CLEAR_CHANGE, SURE_CHANGE = 0.12, 0.35, 0.6
+NO_CHANGE, CLEAR_CHANGE, SURE_CHANGE = 0.12, 0.3, 0.65
 USUAL_ROW_PX = 250 * PX_PER_MM
 
 
@@ -53,22 +54,39 @@ def extent(rows: Array, path: Array) -> tuple[float, float]:
     """Where most rows start and end, to a fraction of a pixel."""
     ends = []
     for row in rows:
-        first, last = np.flatnonzero(~np.isnan(row))[[0, -1]]
-        near = np.arange(-3, 4)
+        outermost = np.flatnonzero(~np.isnan(row))[[0, -1]]
+        beyond = [_around(path, row[x], x, 3).sum() - 3.5 - PEN_PX for x in outermost]
+        ends.append(outermost + np.array([-1, 1]) * beyond)
+    start, end = np.median(ends, axis=0).tolist()
+    return start, end
 
-        def covered(x: int, y: float, near: Array = near) -> float:
-            cell = int(y) // CELL
-            beside = path[max(cell - 2, 0) : cell + 3, max(x + near[0], 0) : x + near[-1] + 1]
-            return float(probability(beside.max(axis=0, initial=-20)).sum())
 
-        ends.append(
-            (first + 3.5 - covered(first, row[first]), last - 3.5 + covered(last, row[last]))
+def _around(log_odds: Array, y: float, column: int, reach: int) -> Array:
+    """A map's highest chance near `y`, in each of its columns within `reach`."""
+    cell = max(int(y) // CELL, 0)
+    near = log_odds[max(cell - 2, 0) : cell + 3, max(column - reach, 0) : column + reach + 1]
+    return probability(near.max(axis=0, initial=-20))
+
+
+def _ten_seconds(rows: Array, pulse: Array, start: float, end: float) -> tuple[float, float]:
+    """The ends of the recording itself, in rows that are about ten seconds long."""
+    excess = end - start - USUAL_ROW_PX
+    if -2.2 < excess < -0.7:  # some recorders stop a sample short
+        return start, start + USUAL_ROW_PX
+    if EVEN_PX / 2 < excess < LONGEST_FOOT_PX:  # a pulse's foot may run on into the trace
+        at_start, at_end = (
+            np.median(
+                [_around(pulse, y, int(x) // CELL, 4).max(initial=0) for y in row_levels(rows)]
+            )
+            > 0.5
+            for x in (start, end)
         )
-    start, end = np.median(ends, axis=0)
-    return float(start + PEN_PX), float(end - PEN_PX)
+        if at_start != at_end:
+            return (start + excess, end) if at_start else (start, end - excess)
+    return start, end
 
 
-def change_profile(rows: Array, change: Array) -> Array:
+def _change_profile(rows: Array, change: Array) -> Array:
     """For each column of cells, the chance that these rows change lead there."""
     cells = row_levels(rows).astype(int) // CELL
     bands = [change[max(cell - 6, 0) : cell + 7].max(axis=0) for cell in cells]
@@ -76,27 +94,29 @@ def change_profile(rows: Array, change: Array) -> Array:
     return profile
 
 
-def find_columns(
-    count: int, rows: Array, ends: tuple[float, float], profile: Array
-) -> Columns | None:
+def find_columns(count: int, rows: Array, maps: Maps) -> Columns | None:
     """Split the rows into `count` columns; None if the page plainly has fewer."""
-    start, end = ends
-    width = (end - start) / count
-    even = start + width * np.arange(count)
-    if gap := _gap_between(rows, even[1:]):
+    start, end = extent(rows, maps.path)
+    if gap := _gap_between(rows, np.linspace(start, end, count + 1)[1:-1]):
         pitch = (end - start + gap) / count
         return Columns(start + pitch * np.arange(count), pitch - gap)
+    start, end = _ten_seconds(rows, maps.pulse, start, end)
+    width = (end - start) / count
+    even, profile = start + width * np.arange(count), _change_profile(rows, maps.change)
     seen, chances = np.reshape([_change_near(x, profile) for x in even[1:]], (-1, 2)).T
     if count == 4 and chances[1] > SURE_CHANGE and chances[[0, 2]].max() < NO_CHANGE:
         return None
-    whole = abs((end - start) / USUAL_ROW_PX - 1) < 0.004
-    clear = chances > (SURE_CHANGE if whole else CLEAR_CHANGE)
-    if clear.sum() < count / 2 or np.median(abs(seen - even[1:])[clear]) < EVEN_PX:
+    # A separator is seen to a pixel; a change that only a lead's name shows, to millimetres.
+    leeway = EVEN_PX if count > 1 and np.median(chances) > SURE_CHANGE else 2 * EVEN_PX
+    clear = chances > CLEAR_CHANGE
+    if clear.sum() < count / 2 or np.median(abs(seen - even[1:])[clear]) < leeway:
         return Columns(even, width)
     # The leads change elsewhere than at even steps, so an end is cropped or hidden.
     index = np.arange(1, count)[clear]
     width = (
-        float(np.polyfit(index, seen[clear], 1)[0]) if count > 2 else max(width, USUAL_ROW_PX / 2)
+        float(np.polyfit(index, seen[clear], 1)[0])
+        if count > 2
+        else max(seen[0] - start, end - seen[0])
     )
     return Columns(np.mean(seen[clear] - width * index) + width * np.arange(count), width)
 

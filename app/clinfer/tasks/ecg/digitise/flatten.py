@@ -7,12 +7,14 @@ import numpy as np
 from numpy.polynomial.polynomial import polyvander, polyvander2d
 
 from clinfer.arrays import Array
-from clinfer.tasks.ecg.digitise.grid import SQUARE_MM, find_grid
+from clinfer.tasks.ecg.digitise.grid import SQUARE_MM, exact_frequency, find_grid
 from clinfer.tasks.ecg.digitise.segment import BLOCK, PX_PER_MM
 from clinfer.tasks.ecg.digitise.surface import fit_surface
 
 SURVEY_PX = 2200  # a picture is halved until it is shorter than this, to look for the grid
-BEYOND_GRID_MM = 70  # traces are sought this far from where the grid was seen
+SQUARE_PX = SQUARE_MM * PX_PER_MM
+INVERSION_STEPS = 12
+BEYOND_GRID_PX = 60 * PX_PER_MM  # traces are sought this far from where the grid was seen
 LARGEST_FLAT_PX = 5_000_000  # A3 with margins; it bounds the segmenter's time and memory
 USUAL_PAGE_MM = 285
 DEGREE = 4
@@ -107,23 +109,28 @@ def view_by_grid(picture: Picture) -> View | None:
         return None
 
     def flat_of(points: Array) -> Array:
-        return np.column_stack([across(points), down(points)]) * SQUARE_MM * PX_PER_MM
+        return np.column_stack([across(points), down(points)]) * SQUARE_PX
 
     support = np.concatenate([across.support, down.support])
-    px_per_mm = (
-        PX_PER_MM * np.hypot(*np.ptp(support, axis=0)) / np.hypot(*np.ptp(flat_of(support), axis=0))
-    )
-    low = np.maximum(support.min(axis=0) - BEYOND_GRID_MM * px_per_mm, 0)
-    high = np.minimum(support.max(axis=0) + BEYOND_GRID_MM * px_per_mm, size - 1)
-    seen = low + UNIT_SQUARE * (high - low)
-    flat = flat_of(seen)
-    if all(
-        _is_straight(lines.waves[:, ::step]) for lines, step in zip(families, (1, -1), strict=True)
-    ):
+    marks = flat_of(support)
+    to_seen = np.linalg.lstsq(marks - marks.mean(axis=0), support - support.mean(axis=0))[0]
+    seen = UNIT_SQUARE * (size - 1)
+    if _is_straight(families[0].waves) and _is_straight(families[1].waves[:, ::-1]):
         # An export needs no correction, and would only take on the fit's noise.
-        flat = seen * [np.polyfit(support[:, a], flat_of(support)[:, a], 1)[0] for a in (0, 1)]
-    view = View.through(flat, (seen + 0.5) * shrink - 0.5, True)
-    return view if view.size.prod() <= LARGEST_FLAT_PX else None
+        rough = 1 / (SQUARE_PX * np.diag(to_seen))
+        flat = (
+            seen * SQUARE_PX * (exact_frequency(grey, rough[0]), exact_frequency(grey.T, rough[1]))
+        )
+    else:
+        in_sight = flat_of(seen)
+        low = np.maximum(marks.min(axis=0) - BEYOND_GRID_PX, in_sight.min(axis=0))
+        high = np.minimum(marks.max(axis=0) + BEYOND_GRID_PX, in_sight.max(axis=0))
+        flat = low + UNIT_SQUARE * (high - low)
+        seen = support.mean(axis=0) + (flat - marks.mean(axis=0)) @ to_seen
+        for _ in range(INVERSION_STEPS):
+            seen = (seen + 0.8 * (flat - flat_of(seen)) @ to_seen).clip(-size, 2 * size)
+    view = View.through(flat, (seen + 0.5) * shrink - 0.5, from_grid=True)
+    return view if view.size.prod() <= LARGEST_FLAT_PX and view.size.min() > BLOCK else None
 
 
 def _is_straight(waves: Array) -> bool:

@@ -67,6 +67,16 @@ def find_grid(grey: Array) -> tuple[Lines, Lines] | None:
     return families[0], families[1]
 
 
+def exact_frequency(grey: Array, rough: float) -> float:
+    """Squares per pixel along x, from the whole width at once, where the lines are upright."""
+    profile = np.diff(np.median(grey[:: max(1, len(grey) // 60)], axis=0))
+    length = 32 * 2048
+    spectrum = abs(np.fft.rfft(profile * np.hanning(len(profile)) ** 0.25, length))
+    near = rough * np.linspace(0.99, 1.01, 801)
+    harmonics = np.interp(np.outer(HARMONICS, near) * length, np.arange(len(spectrum)), spectrum)
+    return float(near[np.square(harmonics).sum(axis=0).argmax()])
+
+
 def _tiles(grey: Array, side: int) -> tuple[Array, Array]:
     detail = cv2.dilate(grey, np.ones((7, 7), np.uint8)) - grey
     step = max(grey.shape) / TILES_ALONG

@@ -32,6 +32,7 @@ from clinfer.tasks.ecg.digitise.segment import BLOCK, CELL, Maps, probability, s
 from clinfer.tasks.ecg.leads import Leads
 
 SHORTEST_PX, NARROWEST_PX = 600, 160
+DARK_SCREEN = 60
 FEWEST_ROWS = 3
 NEAR_SCALE = 0.1  # in the logarithm: the segmenter does as well this far from the working scale
 SURELY_SLOW, SURELY_FAST = 0.45, 0.6  # shares of the traces that look drawn at 50 mm/s
@@ -82,7 +83,8 @@ def digitise(pixels: Array, graph: Graph) -> Reading:
     """Read a uint8 picture, RGB or grey, with the segmenter `graph`; or raise `Unjudgeable`."""
     if max(pixels.shape[:2]) < SHORTEST_PX or min(pixels.shape[:2]) < NARROWEST_PX:
         raise refusals.too_small(SHORTEST_PX)
-    picture = Picture(pixels if pixels.ndim == 3 else cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB))
+    rgb = pixels if pixels.ndim == 3 else cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
+    picture = Picture(_dark_on_light(rgb))
     refusal = None
     for sighting in _sightings(picture, graph):
         try:
@@ -90,6 +92,15 @@ def digitise(pixels: Array, graph: Graph) -> Reading:
         except Unjudgeable as error:
             refusal = refusal or error
     raise refusal or refusals.no_traces()
+
+
+def _dark_on_light(rgb: Array) -> Array:
+    """Invert a screenshot of bright traces on black. Paper, even on a dark desk, has bright areas."""
+    step = max(1, max(rgb.shape) // 200)
+    if np.percentile(rgb[::step, ::step, 1], 85) > DARK_SCREEN:
+        return rgb
+    red, green, blue = cv2.split(rgb)
+    return cv2.cvtColor(255 - cv2.max(cv2.max(red, green), blue), cv2.COLOR_GRAY2RGB)
 
 
 def _sightings(picture: Picture, graph: Graph) -> Iterator[_Sighting]:

@@ -56,9 +56,9 @@ def segment(flat: Array, graph: Graph) -> Maps:
 
 
 def ink_planes(rgb: Array) -> Array:
-    """Darkness against the paper nearby, of the brightest and the darkest colour: uint8 (2, ...).
+    """Darkness against the paper nearby, in the brighter of red and green, and in any colour.
 
-    Black ink is dark in both planes, and a coloured grid in the second alone, whatever its hue.
+    Black or blue ink is dark in both planes, and a red or green grid in the second alone.
     """
     height, width = rgb.shape[:2]
     sparse = cv2.resize(rgb, (width // 4, height // 4), interpolation=cv2.INTER_NEAREST)
@@ -66,7 +66,7 @@ def ink_planes(rgb: Array) -> Array:
     paper = cv2.dilate(cv2.blur(sparse, (2, 2)), np.ones((step, step), np.uint8))
     paper = cv2.blur(paper[step // 2 :: step, step // 2 :: step], (3, 3))
     red, green, blue = cv2.split(cv2.divide(rgb, cv2.resize(paper, (width, height)), scale=255))
-    brightest = cv2.max(cv2.max(red, green), blue)
+    brightest = cv2.max(red, green)
     darkest = cv2.min(cv2.min(red, green), blue)
     return 255 - np.stack([brightest, darkest])
 

@@ -13,6 +13,7 @@ POWERS = np.array([(i, degree - i) for degree in range(5) for i in range(degree 
 USUAL_SIZE = np.array([1e3, 1e3, 0.05, 0.012, 0.005])[POWERS.sum(axis=1)]
 WAVE_ERROR = 0.004  # as a share of the wave vector
 PHASE_ERROR = 0.03  # squares
+STRETCHES = np.linspace(0.96, 1.04, 41)  # all tiles may misjudge the spacing alike
 AGREEMENT = 0.025  # tiles whose wave is further than this from the fit saw something else
 
 
@@ -54,7 +55,12 @@ def fit_surface(lines: Lines, size: Array) -> Surface | None:
     # Slopes add up their errors across the page; the lines' positions pin the surface down.
     phases = lines.phases(fitted / reach)[agree]
     terms, clarity = terms[agree], np.minimum(abs(phases) / np.median(abs(phases)), 1) ** 2
-    weights[0] = np.angle((phases * np.exp(-2j * np.pi * (terms @ weights))).sum()) / (2 * np.pi)
+    fits = np.exp(-2j * np.pi * np.outer(STRETCHES, terms @ weights)) @ np.exp(
+        1j * np.angle(phases)
+    )
+    best = abs(fits).argmax()
+    weights, evidence = weights * STRETCHES[best], evidence * STRETCHES[best]
+    weights[0] = np.angle(fits[best]) / (2 * np.pi)
     for tolerance in (0.3, 0.15, 0.08):
         misses = np.angle(phases * np.exp(-2j * np.pi * (terms @ weights))) / (2 * np.pi)
         weighted = terms.T * clarity * (1 + (misses / tolerance) ** 2) ** -2 / PHASE_ERROR**2
