@@ -120,7 +120,8 @@ def read_cohort(run: Run, classes: list[str]) -> Cohort:
     bodies, labels, people = [], [], []
     for path in _symptom_tables(run):
         with open_table(path, records.is_header) as tables:
-            records.encode_table(tables[0])  # refuses a bad header
+            for table in tables:
+                records.encode_table(table)  # refuses a bad header
             own = [body for table in tables for body in _bodies(table)]
             labels += [CLASSES[label] for label in _labels(path, tables)]
         groups = [

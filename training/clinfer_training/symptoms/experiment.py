@@ -23,7 +23,7 @@ def paper_experiment(run: Run) -> Experiment:
     def variant(name: str, settings: Settings, named: int | None = None) -> Variant:
         def fit_and_score(train: Array, test: Array) -> Array:
             fit, validation = inner_folds(train, rows.labels, by_row, 5, run.seed)[0]
-            network, _ = fit_network(rows[fit], rows[validation], settings)
+            network = fit_network(rows[fit], rows[validation], settings)
             asked = rows.present[test]
             if named:
                 asked = keep_some(asked, named, np.random.default_rng(run.seed))

@@ -68,8 +68,8 @@ def build_network(settings: Settings) -> nn.Sequential:
     return nn.Sequential(DataColumns(), *hidden, nn.Linear(sizes[-1], len(DISEASES)))
 
 
-def fit_network(train: Rows, validation: Rows, settings: Settings) -> tuple[nn.Module, float]:
-    """The network at its best epoch, and its validation loss there."""
+def fit_network(train: Rows, validation: Rows, settings: Settings) -> nn.Module:
+    """The network at its best epoch."""
     network = build_network(settings)
     inputs, labels = torch.tensor(train.present), torch.tensor(train.labels)
 
@@ -100,7 +100,7 @@ def fit_network(train: Rows, validation: Rows, settings: Settings) -> tuple[nn.M
             best, best_loss, best_epoch = copy.deepcopy(network), current, epoch
         elif epoch - best_epoch >= settings.patience:
             break
-    return best, best_loss
+    return best
 
 
 def train_paper(run: Run) -> TrainedModel:
@@ -115,7 +115,7 @@ def train_paper(run: Run) -> TrainedModel:
     candidates = []
     for hidden in HIDDEN_LAYERS:
         settings = Settings(hidden, epochs=2 if run.quick else Settings.epochs)
-        network, _ = fit_network(rows[train], rows[validation], settings)
+        network = fit_network(rows[train], rows[validation], settings)
         scores = run_network(network, short.present)
         calibration = fit_calibration(scores, short.labels)
         right = calibration.of_scores(scores)[np.arange(len(short)), short.labels]

@@ -99,7 +99,7 @@ def layout_of(header: tuple[str, ...]) -> Layout:
 
 def encode_table(table: Table) -> Encoded:
     layout = layout_of(table.header)
-    _check_header(layout)
+    _check_header(table, layout)
     by_symptom = np.zeros((len(NAMES), len(table)), np.uint8)
     errors: dict[int, Refusal] = {}
     for place, symptom in layout.flags.items():
@@ -162,13 +162,15 @@ def _inconsistent(is_contradictory: bool, field: str) -> Unjudgeable:
     return bad_fields([field_error(_NONE_PRESENT, field)])
 
 
-def _check_header(layout: Layout) -> None:
-    """Among columns of symptoms, an unknown column may be one too: it is never just dropped."""
-    if layout.flags:
-        faults = [field_error(_unknown_detail(name), name) for name in layout.unknown]
-    else:
-        meant = {name: meant_name(name, _LIST_NAMES) for name in layout.unknown}
-        faults = [field_error(f"Did you mean `{m}`?", name) for name, m in meant.items() if m]
+def _check_header(table: Table, layout: Layout) -> None:
+    """An unknown column of yes and no may be a symptom, so it is never just left out."""
+    faults = []
+    for name in layout.unknown:
+        flags = map(flag_in, table.columns[table.header.index(name)].values)
+        if meant := meant_name(name, _LIST_NAMES):
+            faults.append(field_error(f"Unknown column. Did you mean `{meant}`?", name))
+        elif layout.flags and set(flags) in ({True}, {True, False}):
+            faults.append(field_error(f"{_unknown_detail(name)} Or remove the column.", name))
     if faults:
         raise bad_header(faults)
 

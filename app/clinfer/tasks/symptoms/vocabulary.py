@@ -5,6 +5,7 @@ synonyms, `same_as` groups and `urgent` marks are model-labelled.
 """
 
 import csv
+import re
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -21,6 +22,8 @@ NOTE = (
     "not marked urgent can still be serious."
 )
 SUGGESTIONS = 3
+# Punctuation is otherwise ignored, but "-cough", "cough (-)" and "?cough" do not say "cough".
+_DOUBTED = re.compile(r"[!?]|^\W{0,3}[-−]|[-−]\W{0,3}$")
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,9 @@ _BY_STEM = {_stem(name): index for name, index in _BY_NAME.items()}
 
 def find(name: str) -> int | None:
     index = _BY_NAME.get(name)
-    return _BY_STEM.get(_stem(name)) if index is None else index
+    if index is None and not _DOUBTED.search(name):
+        return _BY_STEM.get(_stem(name))
+    return index
 
 
 def nearest(name: str) -> list[str]:
