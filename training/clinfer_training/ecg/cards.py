@@ -60,13 +60,15 @@ DEFAULT_DESCRIPTION = Description(
     purpose="Reads a 12-lead ECG from any recorder for infarction, abnormal rhythm and other "
     "disease, from its digitised traces.",
     cautions=[
-        "Acute infarctions are rare in the data, and many are called `history_of_mi`. Go by "
-        "`screening`, which adds the two.",
-        "The data sets mean different things by a class. Mendeley has no `other_abnormal`, so its "
-        "pages mainly teach which of the other four is likeliest. PTB-XL's classes are "
-        "model-labelled from its cardiologists' statements, and an infarction of no stated stage "
-        "teaches only that one of the two infarction classes holds.",
-        "`findings` are learned from PTB-XL alone.",
+        "For infarction, go by `screening` and `findings`, not by `label`. Acute infarctions are "
+        "rare in the data, and many are called `history_of_mi`.",
+        "The data sets mean different things by a class, and many of Mendeley's normal pages are "
+        "old infarctions by PTB-XL's standard. `probabilities` join the two standards, with more "
+        "weight on Mendeley, and so are not calibrated to either: see the subgroups. An "
+        "ECG is called normal only if it is likely to be so by PTB-XL's standard too, and an old "
+        "infarction with no ST or T change is often called `other_abnormal`.",
+        "`findings` follow PTB-XL alone, and are calibrated to it. Its classes, unlike its "
+        "findings, are model-labelled from its cardiologists' statements.",
         "Figures for PTB-XL are from pages that we rendered. Real scans and photos from other "
         "hospitals were too few to measure.",
         *CAUTIONS,
@@ -79,7 +81,8 @@ DEFAULT_DESCRIPTION = Description(
     "measured. Mendeley by group: each network of the ensemble leaves out a part, and is measured "
     "on it alone. `measured` pools the answered pages of both; there an infarction of no stated "
     "stage counts as `history_of_mi`, and `other_abnormal` is always wrong for a Mendeley page. "
-    "The screening threshold is set on fold 9 and the left-out Mendeley pages.",
+    "The screening threshold and the rule that joins the two standards were chosen on fold 9 and "
+    "the left-out Mendeley pages.",
     paper=PAPER,
     departures=[
         "It classifies digitised leads, not pixels: a 1-D CNN reads each lead's typical beat, and "

@@ -7,26 +7,26 @@ import numpy as np
 from torch import nn
 
 from clinfer.arrays import Array
-from clinfer.card import Calibration
 from clinfer.errors import SetupError
 from clinfer.runtime import Graph
-from clinfer.tasks.ecg.classes import CLASSES, INFARCTION, PAPER_CLASSES
+from clinfer.tasks.ecg.classes import CLASSES, FINDINGS, INFARCTION, PAPER_CLASSES
 from clinfer.tasks.ecg.features import features_of
 from clinfer.tasks.ecg.leads import Leads
 from clinfer_training.assessment import HeldOut, operating_point
-from clinfer_training.calibration import threshold_for_sensitivity
+from clinfer_training.calibration import fit_calibration, threshold_for_sensitivity
 from clinfer_training.ecg import figures
 from clinfer_training.ecg.cards import DEFAULT_DESCRIPTION, SENSITIVITY
+from clinfer_training.ecg.ensemble import (
+    PAGE_SHARE,
+    Calibrations,
+    Ensemble,
+    calibrate_findings,
+    calibrate_on_sets,
+)
 from clinfer_training.ecg.examples import page_examples, record_examples
 from clinfer_training.ecg.figures import IS_INFARCTION, Answers
-from clinfer_training.ecg.fitting import (
-    CLASS_SCORES,
-    Ensemble,
-    Settings,
-    calibrate_classes,
-    calibrate_findings,
-    fit_network,
-)
+from clinfer_training.ecg.fitting import Settings, trained_network
+from clinfer_training.ecg.network import FINDING_SCORES, PAGE_SCORES, RECORD_SCORES
 from clinfer_training.ecg.pages import DigitisedPages, digitise_pages
 from clinfer_training.ecg.ptbxl import CALIBRATION_FOLD, TEST_FOLD, Records, find_ptbxl, read_ptbxl
 from clinfer_training.ecg.render import synthetic_ecg
@@ -55,7 +55,7 @@ def train_default(run: Run) -> TrainedModel:
     training = from_records.select(records.folds < CALIBRATION_FOLD)
     held = from_records.select(records.folds == CALIBRATION_FOLD)
     networks = [
-        fit_network(training.plus(from_pages.select(fit[pages.read[fit]])), settings, n % 2 == 1)
+        trained_network(run, training.plus(from_pages.select(fit[pages.read[fit]])), settings, n)
         for n, (fit, _) in enumerate(folds)
     ]
 
@@ -63,17 +63,14 @@ def train_default(run: Run) -> TrainedModel:
     page_scores = np.empty((len(pages), held_scores.shape[1]))
     for network, (_, test) in zip(networks, folds, strict=True):
         page_scores[test] = run_network(network, *from_pages.select(test).inputs().values())
-    findings = calibrate_findings(held_scores, held.flags)
+    by_records = calibrate_on_sets(held_scores[:, RECORD_SCORES], held.allowed)
+    findings = calibrate_findings(held_scores[:, FINDING_SCORES], held.flags[:, : len(FINDINGS)])
 
-    def calibration(on_pages: Array) -> Calibration:
-        chosen = on_pages[pages.read[on_pages]]
-        both = held.plus(from_pages.select(chosen))
-        scores = np.concatenate([held_scores, page_scores[chosen]])
-        return calibrate_classes(scores, both.allowed, both.offered)
-
-    def exported(members: Sequence[nn.Module], classes: Calibration) -> ExportedGraph:
+    def exported(members: Sequence[nn.Module], calibrate_on: Array) -> ExportedGraph:
+        chosen = calibrate_on[pages.read[calibrate_on]]
+        by_pages = fit_calibration(page_scores[chosen, PAGE_SCORES], pages.labels[chosen])
         return export_network(
-            Ensemble(members, classes, findings),
+            Ensemble(members, Calibrations(by_pages, by_records, findings)),
             features_of(Leads(synthetic_ecg(np.random.default_rng(0)))).inputs(),
             check_on=held.select(np.arange(len(held))[:64]).inputs(),
             outputs=["probabilities", "findings"],
@@ -81,12 +78,10 @@ def train_default(run: Run) -> TrainedModel:
 
     page_answers = figures.no_answers(len(pages))
     for network, (fit, test) in zip(networks, folds, strict=True):
-        alone = Graph(exported([network], calibration(fit)).onnx)
-        page_answers.fill(test, alone, pages.millivolts[test])
-    final = calibration(np.arange(len(pages)))
-    model = exported(networks, final)
+        page_answers.fill(test, Graph(exported([network], fit).onnx), pages.millivolts[test])
+    model = exported(networks, np.arange(len(pages)))
     threshold = _screening_threshold(
-        (final.of_scores(held_scores[:, CLASS_SCORES]), held.allowed),
+        (Graph(model.onnx)(**held.inputs())["probabilities"], held.allowed),
         (page_answers.probabilities[pages.read], from_pages.allowed[pages.read]),
     )
 
@@ -96,7 +91,7 @@ def train_default(run: Run) -> TrainedModel:
     held_out = _held_out(tested, answers["clean"], pages, page_answers)
     return TrainedModel(
         description=DEFAULT_DESCRIPTION,
-        settings={"networks": len(networks), **asdict(settings)},
+        settings={"networks": len(networks), "page_share": PAGE_SHARE, **asdict(settings)},
         graphs={"model": model, "segmenter": segmenter},
         held_out=held_out,
         screening=operating_point(held_out, CLASSES, INFARCTION, threshold),
@@ -113,7 +108,7 @@ def _screening_threshold(*data_sets: tuple[Array, Array]) -> float:
     return min(
         threshold_for_sensitivity(probabilities[:, IS_INFARCTION].sum(axis=1), ill, SENSITIVITY)
         for probabilities, allowed in data_sets
-        if (ill := allowed[:, IS_INFARCTION].any(axis=1)).any()
+        if (ill := allowed @ IS_INFARCTION).any()
     )
 
 

@@ -1,9 +1,4 @@
-"""Training examples for the default model: what pages would show of each ECG, and its labels.
-
-The two data sets mean different things by a class. An example therefore states which classes
-are `allowed` for it, among those that its labellers `offered`: Mendeley offers no
-`other_abnormal`, and PTB-XL leaves the age of most infarctions open.
-"""
+"""Training examples for the default model: what pages would show of each ECG, and its labels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +7,7 @@ import numpy as np
 
 from clinfer.arrays import Array
 from clinfer.tasks.ecg.beats import smooth
-from clinfer.tasks.ecg.classes import CLASSES, PAPER_CLASSES
+from clinfer.tasks.ecg.classes import CLASSES
 from clinfer.tasks.ecg.features import features_of
 from clinfer.tasks.ecg.leads import LEAD_NAMES, SAMPLES, Leads
 from clinfer_training.ecg.pages import DigitisedPages
@@ -36,8 +31,8 @@ class Examples:
     beat: Array  # (ECGs, views, ...), like `strip` and `timing`
     strip: Array
     timing: Array
-    allowed: Array
-    offered: Array
+    is_page: Array  # or else a PTB-XL record
+    allowed: Array  # (ECGs, classes): those that fit its label
     flags: Array  # the findings, then PTB-XL's statements
     person: Array  # age and sex, scaled
 
@@ -65,7 +60,7 @@ def record_examples(run: Run, records: Records) -> Examples:
     return Examples(
         **run.cached("ecg-record-views", compute),
         allowed=records.allowed,
-        offered=np.ones_like(records.allowed),
+        is_page=np.zeros(len(records), bool),
         flags=np.c_[records.findings, records.statements].astype(np.float32),
         person=person.astype(np.float32),
     )
@@ -76,7 +71,7 @@ def page_examples(run: Run, pages: DigitisedPages, like: Examples) -> Examples:
     return Examples(
         **_stacked(run.map(_page_views, list(pages.millivolts), "Finding beats")),
         allowed=np.eye(len(CLASSES), dtype=bool)[pages.labels],
-        offered=np.tile(np.isin(CLASSES, PAPER_CLASSES), (len(pages), 1)),
+        is_page=np.ones(len(pages), bool),
         flags=np.full((len(pages), like.flags.shape[1]), np.nan, np.float32),
         person=np.full((len(pages), like.person.shape[1]), np.nan, np.float32),
     )

@@ -1,25 +1,19 @@
-"""Trains and calibrates the default model's networks."""
+"""Trains one network of the default model."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from hashlib import sha256
 
-import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from clinfer.arrays import Array
-from clinfer.card import Calibration
-from clinfer.tasks.ecg.classes import CLASSES, FINDINGS
+from clinfer.tasks.ecg.classes import FINDINGS
 from clinfer.tasks.ecg.features import BEAT_OFFSETS
-from clinfer_training.calibration import fit_calibration
 from clinfer_training.ecg.examples import INPUTS, VIEWS, Examples
-from clinfer_training.ecg.network import SignalNetwork
-from clinfer_training.networks import Calibrate, train_epochs
-
-CLASS_SCORES = slice(0, len(CLASSES))
-FINDING_SCORES = slice(len(CLASSES), len(CLASSES) + len(FINDINGS))
-RIDGE = 1e-4  # keeps the calibration finite when a class is absent
+from clinfer_training.ecg.network import PAGE_SCORES, RECORD_SCORES, SignalNetwork
+from clinfer_training.networks import train_epochs
+from clinfer_training.recipe import Run
 
 
 @dataclass(frozen=True)
@@ -29,9 +23,8 @@ class Settings:
     learning_rate: float = 0.01
     weight_decay: float = 0.2
     # Weights in the loss, beside 1 for the findings.
-    class_weight: float = 0.3
-    page_weight: float = 1.0  # of a page's class, against a record's
-    other_weight: float = 0.1  # how far a page's label counts against `other_abnormal`
+    record_class_weight: float = 0.3
+    page_class_weight: float = 0.7
     statement_weight: float = 3.0
     person_weight: float = 0.1
     # Spreads of the random changes to each example.
@@ -42,16 +35,29 @@ class Settings:
     lead_dropout: float = 0.04
 
 
-def class_loss(scores: Tensor, allowed: Tensor, offered: Tensor) -> Tensor:
-    """For each case, −log P(an allowed class | an offered one)."""
-    among = [scores.masked_fill(~chosen, -1e4).logsumexp(dim=1) for chosen in (offered, allowed)]
-    return among[0] - among[1]
+def class_loss(scores: Tensor, allowed: Tensor) -> Tensor:
+    """For each case, −log P(one of the allowed classes)."""
+    return scores.logsumexp(dim=1) - scores.masked_fill(~allowed, -1e4).logsumexp(dim=1)
 
 
-def fit_network(examples: Examples, settings: Settings, lead_by_lead: bool) -> SignalNetwork:
-    tensors = {name: torch.as_tensor(values) for name, values in vars(examples).items()}
+def trained_network(run: Run, examples: Examples, settings: Settings, number: int) -> SignalNetwork:
+    """One of the ensemble. With --cache, a run that was stopped goes on from the last one."""
+    torch.manual_seed(run.seed + number)
     side_outputs = examples.flags.shape[1] - len(FINDINGS) + examples.person.shape[1]
-    network = SignalNetwork(side_outputs, lead_by_lead)
+    network = SignalNetwork(side_outputs, lead_by_lead=number % 2 == 1)
+
+    def fit() -> dict[str, Array]:
+        _fit(network, examples, settings)
+        return {name: values.numpy() for name, values in network.state_dict().items()}
+
+    digest = sha256(repr((network, settings)).encode() + examples.beat.tobytes()).hexdigest()
+    weights = run.cached(f"ecg-network-{number}-{digest[:8]}", fit)
+    network.load_state_dict({name: torch.as_tensor(values) for name, values in weights.items()})
+    return network
+
+
+def _fit(network: SignalNetwork, examples: Examples, settings: Settings) -> None:
+    tensors = {name: torch.as_tensor(values) for name, values in vars(examples).items()}
     network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimizer = torch.optim.AdamW(
         network.parameters(), weight_decay=settings.weight_decay, fused=True
@@ -67,7 +73,7 @@ def fit_network(examples: Examples, settings: Settings, lead_by_lead: bool) -> S
         beat, strip, timing = (tensors[name][batch, view].float() for name in INPUTS)
         with torch.autocast("cpu", torch.bfloat16, enabled=has_bfloat16):
             scores = network(varied(beat, settings), strip, timing)
-        targets = (tensors[name][batch] for name in ("allowed", "offered", "flags", "person"))
+        targets = (tensors[name][batch] for name in ("is_page", "allowed", "flags", "person"))
         return training_loss(scores.float(), settings, *targets)
 
     for _ in train_epochs(
@@ -81,23 +87,22 @@ def fit_network(examples: Examples, settings: Settings, lead_by_lead: bool) -> S
         schedule=schedule,
     ):
         pass
-    return network
 
 
 def training_loss(
     scores: Tensor,
     settings: Settings,
+    is_page: Tensor,
     allowed: Tensor,
-    offered: Tensor,
     flags: Tensor,
     person: Tensor,
 ) -> Tensor:
-    classes, flag_scores, person_scores = scores.split(
-        [allowed.shape[1], flags.shape[1], person.shape[1]], dim=1
+    by_class = torch.where(
+        is_page,
+        settings.page_class_weight * class_loss(scores[:, PAGE_SCORES], allowed[:, PAGE_SCORES]),
+        settings.record_class_weight * class_loss(scores[:, RECORD_SCORES], allowed),
     )
-    by_class = class_loss(classes, allowed, offered)
-    by_class = by_class + settings.other_weight * class_loss(classes, offered, offered | True)
-    by_class = by_class * torch.where(offered.all(dim=1), 1, settings.page_weight)
+    flag_scores, person_scores = torch.split(scores[:, RECORD_SCORES.stop :], flags.shape[1], dim=1)
     by_flag = ~flags.isnan() * functional.binary_cross_entropy_with_logits(
         flag_scores, flags.nan_to_num(), reduction="none"
     )
@@ -105,7 +110,7 @@ def training_loss(
     loss: Tensor = (
         by_flag[:, : len(FINDINGS)].mean()
         + settings.statement_weight * by_flag[:, len(FINDINGS) :].mean()
-        + settings.class_weight * by_class.mean()
+        + by_class.mean()
         + settings.person_weight * by_person.mean()
     )
     return loss
@@ -116,9 +121,9 @@ def varied(beat: Tensor, settings: Settings) -> Tensor:
     cases, leads, samples = beat.shape
 
     def spread(size: float, *shape: int) -> Tensor:
-        return size * torch.randn(cases, *shape, device=beat.device)
+        return size * torch.randn(cases, *shape)
 
-    offsets = torch.arange(samples, device=beat.device) + int(BEAT_OFFSETS[0])
+    offsets = torch.arange(samples) + int(BEAT_OFFSETS[0])
     times = offsets * (1 + spread(settings.stretch, 1, 1)) - int(BEAT_OFFSETS[0])
     times = times + spread(settings.shift_samples, 1, 1) + spread(0.3, leads, 1)
     times = times.clamp(0, samples - 1.01)
@@ -126,48 +131,5 @@ def varied(beat: Tensor, settings: Settings) -> Tensor:
     moved = torch.lerp(beat.gather(2, before), beat.gather(2, before + 1), times - before)
     gain = 1 + spread(settings.gain, 1, 1) + spread(settings.gain, leads, 1)
     noise = spread(settings.noise_mv, leads, samples) + spread(settings.noise_mv, leads, 1)
-    on = torch.rand(cases, leads, 1, device=beat.device) > settings.lead_dropout
+    on = torch.rand(cases, leads, 1) > settings.lead_dropout
     return on * (gain * moved + noise)
-
-
-def calibrate_classes(scores: Array, allowed: Array, offered: Array) -> Calibration:
-    """As `fit_calibration`, for labels that are sets of classes."""
-    held = torch.as_tensor(scores[:, CLASS_SCORES], dtype=torch.float64)
-    fitted = torch.zeros(1 + len(CLASSES), dtype=torch.float64, requires_grad=True)
-    optimizer = torch.optim.LBFGS([fitted], max_iter=100, line_search_fn="strong_wolfe")
-
-    def loss() -> Tensor:
-        fitted.grad = None
-        calibrated = fitted[0].exp() * held + fitted[1:]
-        value = class_loss(calibrated, torch.as_tensor(allowed), torch.as_tensor(offered)).mean()
-        value = value + RIDGE * fitted.square().sum()
-        torch.autograd.backward(value)
-        return value
-
-    optimizer.step(loss)  # type: ignore[no-untyped-call]
-    log_scale, *bias = fitted.tolist()
-    return Calibration(scale=float(np.exp(log_scale)), bias=bias)
-
-
-def calibrate_findings(scores: Array, flags: Array) -> Array:
-    """A slope and an intercept for each finding's score."""
-    lines = []
-    for score, flag in zip(scores[:, FINDING_SCORES].T, flags.T, strict=False):
-        fit = fit_calibration(np.c_[np.zeros_like(score), score], flag.astype(int))
-        lines.append((fit.scale, fit.bias[1] - fit.bias[0]))
-    return np.array(lines, np.float32).T
-
-
-class Ensemble(nn.Module):
-    """What is exported: the networks' mean scores, as probabilities of classes and findings."""
-
-    def __init__(self, networks: Sequence[nn.Module], classes: Calibration, findings: Array):
-        super().__init__()
-        self.networks = nn.ModuleList(networks)
-        self.classes = Calibrate(classes)
-        self.findings = nn.Buffer(torch.as_tensor(findings))
-
-    def forward(self, beat: Tensor, strip: Tensor, timing: Tensor) -> tuple[Tensor, Tensor]:
-        scores = torch.stack([network(beat, strip, timing) for network in self.networks]).mean(0)
-        findings = torch.sigmoid(self.findings[0] * scores[:, FINDING_SCORES] + self.findings[1])
-        return self.classes(scores[:, CLASS_SCORES]), findings

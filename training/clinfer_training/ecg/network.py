@@ -3,15 +3,21 @@
 import torch
 from torch import Tensor, nn
 
-from clinfer.tasks.ecg.classes import CLASSES, FINDINGS
-from clinfer.tasks.ecg.features import TIMING_FEATURES
+from clinfer.tasks.ecg.classes import CLASSES, FINDINGS, PAPER_CLASSES
+from clinfer.tasks.ecg.features import BEAT_OFFSETS, TIMING_FEATURES
 from clinfer.tasks.ecg.leads import LEAD_NAMES
 
 WIDTH = 96
 WIDTH_PER_LEAD = 16
 RHYTHM_WIDTH = 32
+LEVEL_SAMPLES, LEVEL_WIDTH = 4, 64
 HIDDEN = 128
 SMALL_WAVE_MV = 0.2  # a second copy of each lead saturates here, so that small waves count
+
+# The scores, in order. Each data set has its own for the classes, since their labels differ.
+PAGE_SCORES = slice(0, len(PAPER_CLASSES))
+RECORD_SCORES = slice(PAGE_SCORES.stop, PAGE_SCORES.stop + len(CLASSES))
+FINDING_SCORES = slice(RECORD_SCORES.stop, RECORD_SCORES.stop + len(FINDINGS))
 
 
 def _layer(inputs: int, outputs: int, size: int, stride: int = 1) -> nn.Sequential:
@@ -37,7 +43,7 @@ class JoinLeads(nn.Module):
 
 
 class SignalNetwork(nn.Module):
-    """Scores for the classes, then the findings, then `side_outputs` that only training uses.
+    """Scores for classes and findings, then `side_outputs` that only training uses.
 
     Its first layers read either all leads at once or `lead_by_lead`. The two make different
     mistakes, so an ensemble has both.
@@ -60,18 +66,32 @@ class SignalNetwork(nn.Module):
             nn.MaxPool2d((1, 2)),
         )
         self.rhythm = nn.LSTM(RHYTHM_WIDTH, RHYTHM_WIDTH, batch_first=True)
-        self.head = nn.Sequential(
+        self.levels = nn.Sequential(  # pooled convolutions blur how high the ST segment lies
+            nn.AvgPool1d(LEVEL_SAMPLES),
+            nn.Flatten(),
+            nn.BatchNorm1d(level_count := 2 * leads * len(BEAT_OFFSETS) // LEVEL_SAMPLES),
             nn.Dropout(0.2),
-            nn.Linear(2 * (WIDTH + RHYTHM_WIDTH) + TIMING_FEATURES, HIDDEN),
+            nn.Linear(level_count, LEVEL_WIDTH),
+            nn.ReLU(),
+        )
+        summary = 2 * (WIDTH + RHYTHM_WIDTH) + LEVEL_WIDTH
+        self.record_head = nn.Sequential(
+            nn.Dropout(0.2),
+            nn.Linear(summary + TIMING_FEATURES, HIDDEN),
             nn.ReLU(),
             nn.Dropout(0.1),
             nn.Linear(HIDDEN, len(CLASSES) + len(FINDINGS) + side_outputs),
         )
+        self.page_summary = nn.Sequential(nn.Dropout(0.3), nn.Linear(summary, 64), nn.ReLU())
+        self.page_timing = nn.Sequential(nn.Linear(TIMING_FEATURES, 16), nn.ReLU())
+        self.page_head = nn.Linear(64 + 16, len(PAPER_CLASSES))
 
     def forward(self, beat: Tensor, strip: Tensor, timing: Tensor) -> Tensor:
         copies = torch.stack([beat, torch.tanh(beat / SMALL_WAVE_MV)], dim=3).permute(0, 3, 1, 2)
         shape = self.shape(copies)[:, :, 0].transpose(1, 2)
         rhythm, _ = self.rhythm(self.waves(strip[:, :, None])[:, :, 0].transpose(1, 2))
-        pooled = [shape.mean(1), shape.amax(1), rhythm.mean(1), rhythm.amax(1), timing]
-        scores: Tensor = self.head(torch.cat(pooled, dim=1))
-        return scores
+        pooled = [shape.mean(1), shape.amax(1), rhythm.mean(1), rhythm.amax(1)]
+        summary = torch.cat([*pooled, self.levels(copies.flatten(1, 2))], dim=1)
+        for_pages = torch.cat([self.page_summary(summary), self.page_timing(timing)], dim=1)
+        for_records = torch.cat([summary, timing], dim=1)
+        return torch.cat([self.page_head(for_pages), self.record_head(for_records)], dim=1)

@@ -135,6 +135,10 @@ def thumbnail(data: bytes) -> Array:
     except Refusal:
         random = np.random.default_rng(list(sha256(data).digest()))
         return random.integers(256, size=THUMBNAIL[::-1], dtype=np.uint8)
+    return _dark_ink(picture)
+
+
+def _dark_ink(picture: Array) -> Array:
     grey = picture if picture.ndim == 2 else cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
     ink = cv2.threshold(grey, 100, 255, cv2.THRESH_BINARY_INV)[1]
     return cv2.resize(ink, THUMBNAIL, interpolation=cv2.INTER_AREA)
@@ -185,4 +189,5 @@ def _digitise(segmenter: bytes, data: bytes) -> tuple[Array, str, str, Array]:
     except Refusal as refusal:
         nothing = np.full((len(LEAD_NAMES), SAMPLES), np.nan, np.float32)
         return nothing, "", refusal.cause, thumbnail(data)
-    return recording.leads.millivolts, recording.layout, "", thumbnail(data)
+    small = _dark_ink(recording.page[0]) if recording.page else thumbnail(data)
+    return recording.leads.millivolts, recording.layout, "", small

@@ -90,7 +90,7 @@ def beat_intervals(blocks: list[Block]) -> Array:
 
 def _spans(shown: Array) -> list[tuple[Array, int, int]]:
     starts, stops = shown.argmax(axis=1), SAMPLES - shown[:, ::-1].argmax(axis=1)
-    left = shown.any(axis=1)
+    left = np.asarray(shown.any(axis=1))
     spans = []
     while left.any():
         first = left.argmax()

@@ -16,6 +16,12 @@ SLOWEST_BPM, FASTEST_BPM = 20, 260
 
 def check_leads(features: Features) -> list[str]:
     """Refuse, or give the warnings."""
+    if features.background > MOST_BACKGROUND or features.heart_rate > FASTEST_BPM:
+        raise Unjudgeable(
+            "no-heartbeats",
+            "No separate heartbeats stand out in the leads. That is noise, or a rhythm too fast "
+            "for this model: have the ECG read by a clinician now.",
+        )
     sizes = np.ptp(features.beat, axis=1)
     missing = [name for name, size in zip(LEAD_NAMES, sizes, strict=True) if size < FLAT_MV]
     if len(missing) > MOST_MISSING_LEADS:
@@ -23,12 +29,6 @@ def check_leads(features: Features) -> list[str]:
             "missing-leads",
             f"These leads are missing, flat or show no beat: {', '.join(missing)}. Send a 12-lead "
             f"ECG that lacks {MOST_MISSING_LEADS} at most.",
-        )
-    if features.background > MOST_BACKGROUND or features.heart_rate > FASTEST_BPM:
-        raise Unjudgeable(
-            "no-heartbeats",
-            "No separate heartbeats stand out in the leads. That is noise, or a rhythm too fast "
-            "for this model: have the ECG read by a clinician now.",
         )
     if features.heart_rate < SLOWEST_BPM:
         raise Unjudgeable(

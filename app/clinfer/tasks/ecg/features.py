@@ -44,7 +44,7 @@ def features_of(leads: Leads) -> Features:
         strip=_strip(level, shown, blocks),
         timing=_timing(intervals),
         heart_rate=60 / float(intervals.mean()) if len(intervals) else 0,
-        background=float(np.median([block.background for block in blocks] or 1)),
+        background=float(np.median([block.background for block in blocks] or 0)),
     )
 
 
