@@ -29,8 +29,7 @@ class Sheet:
 
     def line(self, points_mm: Array | list[tuple[float, float]], width_mm: float) -> None:
         points = self.pixels(np.asarray(points_mm), self._zoom) * 2**FRACTION_BITS
-        # OpenCV's lines come out about a pixel wider than asked.
-        thickness = max(1, round(width_mm * self.style.px_per_mm * self._zoom - 1))
+        thickness = self._thickness(width_mm)
         whole = [points.round().astype(np.int32)]
         kind = cv2.LINE_AA if thickness == 1 else cv2.LINE_8
         cv2.polylines(self._ink, whole, False, 255, thickness, kind, FRACTION_BITS)
@@ -46,11 +45,16 @@ class Sheet:
         ink = cv2.resize(self._ink, self.size, interpolation=cv2.INTER_AREA)
         ink = cv2.max(ink, np.asarray(self._text))
         if not style.smooth:
-            ink = cv2.threshold(ink, min(127, 200 * style.pen_mm * style.px_per_mm), 255, 0)[1]
+            widest = min(1, self._thickness(style.pen_mm) / self._zoom)
+            ink = cv2.threshold(ink, 120 * widest, 255, cv2.THRESH_BINARY)[1]
         grid = self._grid(rng)
         grid[: round(grid_top_mm * style.px_per_mm)] = 0
         paper = _tinted(grid, style.paper, style.grid_colour)
         return cv2.multiply(paper, _tinted(ink, (255, 255, 255), style.ink), scale=1 / 255)
+
+    def _thickness(self, width_mm: float) -> int:
+        """OpenCV's lines come out about a pixel wider than asked."""
+        return max(1, round(width_mm * self.style.px_per_mm * self._zoom - 1))
 
     def _grid(self, rng: np.random.Generator) -> Array:
         style = self.style

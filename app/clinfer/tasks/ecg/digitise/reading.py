@@ -35,7 +35,7 @@ SHORTEST_PX, NARROWEST_PX = 600, 160
 DARK_SCREEN = 60
 FEWEST_ROWS = 3
 NEAR_SCALE = 0.1  # in the logarithm: the segmenter does as well this far from the working scale
-SURELY_SLOW, SURELY_FAST = 0.45, 0.6  # shares of the traces that look drawn at 50 mm/s
+SURELY_SLOW, SURELY_FAST = 0.6, 0.85  # shares of the traces that look drawn at 50 mm/s
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def digitise(pixels: Array, graph: Graph) -> Reading:
 
 
 def _dark_on_light(rgb: Array) -> Array:
-    """Invert a screenshot of bright traces on black. Paper, even on a dark desk, has bright areas."""
+    """Invert a screenshot of bright traces on black. Paper on a dark desk has bright areas."""
     step = max(1, max(rgb.shape) // 200)
     if np.percentile(rgb[::step, ::step, 1], 85) > DARK_SCREEN:
         return rgb
