@@ -79,11 +79,18 @@ def test_a_regions_connections_add_up_to_its_token():
     np.testing.assert_allclose(shares, model._tokens(run)[:, 5], atol=1e-4)
 
 
-def test_the_weightiest_span_is_the_one_that_holds_the_signal(ask):
-    values = 0.05 * np.random.default_rng(0).normal(size=(180, 116))
-    values[60:75] += signals()[:15] - 1000
-    spans = ask(table(values), tr=TR, explain=True).explanation.time_spans
-    assert (spans[0].start_s, spans[0].end_s) == (120, 150)
+def test_the_weightiest_span_is_the_one_that_holds_the_models_pattern(ask):
+    graph = Model.load(SHIPPED_MODELS / "fmri/default").graphs["model"]
+    ones = np.ones((1, len(atlas.PAIRS[0])), np.float32)
+    outputs = graph(connections=1e3 * ones, measured=ones, seconds=np.float32([360]))
+    weights = np.zeros((116, 116))
+    weights[atlas.PAIRS] = outputs["contributions"][0]
+    pattern = np.linalg.eigh(weights + weights.T)[1][:, -2:].T
+    values = signals(frames=180)
+    values[62:73] += 40 * np.random.default_rng(0).normal(size=(11, 2)) @ pattern
+    span = ask(table(values), tr=TR, explain=True).explanation.time_spans[0]
+    assert (span.start_s, span.end_s) == (120, 150)
+    assert span.weight > 0
 
 
 def test_the_default_model_keeps_its_floors():

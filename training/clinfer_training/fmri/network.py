@@ -140,7 +140,7 @@ def fit_network(
         network.parameters(), settings.rate, weight_decay=settings.l2, fused=True
     )
     schedule = torch.optim.lr_scheduler.ExponentialLR(optimizer, settings.decay)
-    for _ in train_epochs(
+    epochs = train_epochs(
         network,
         loss_of,
         optimizer,
@@ -148,8 +148,13 @@ def fit_network(
         batch_size=settings.batch_size,
         epochs=settings.epochs,
         label="network",
-    ):
-        schedule.step()
+    )
+    torch.set_flush_denormal(True)  # L2 drives idle weights there, where arithmetic is slow
+    try:
+        for _ in epochs:
+            schedule.step()
+    finally:
+        torch.set_flush_denormal(False)
 
 
 @dataclass(frozen=True)

@@ -92,19 +92,19 @@ def train_default(run: Run) -> TrainedModel:
 
 
 def train_paper(run: Run) -> TrainedModel:
-    return _train_network(run, DIAGNOSES, descriptions.paper, repeats=2)
+    return _train_network(run, DIAGNOSES, descriptions.paper)
 
 
 def train_severity(run: Run) -> TrainedModel:
-    return _train_network(run, SEVERITIES, descriptions.severity, repeats=3)
+    return _train_network(run, SEVERITIES, descriptions.severity)
 
 
 def _train_network(
-    run: Run, classes: list[str], describe: Callable[[str], Description], repeats: int
+    run: Run, classes: list[str], describe: Callable[[str], Description]
 ) -> TrainedModel:
     runs = read_runs(run, classes)
     settings = network.Settings(epochs=1) if run.quick else network.Settings()
-    folds, repeats = (3, 1) if run.quick else (5, repeats)
+    folds, repeats = (3, 1) if run.quick else (5, 2)
     splits = _repeated_folds(runs, folds, repeats, run.seed)
     fits: dict[bytes, network.FittedNetwork] = {}
     progress = tqdm(desc="networks", total=repeats * folds * (folds + 1) // 2 + 1)
