@@ -57,6 +57,15 @@ def test_the_recalibrated_copy_is_served_and_true_on_new_patients(serve, clinic,
     assert answer["model"]["version"] == result["recalibration"]["version"] != result["version"]
 
 
+def test_a_class_that_the_site_never_labels_is_not_recalibrated_away(serve, site):
+    table = (site[0] / "clinic.csv").read_bytes()
+    means = []
+    for client in (serve("diabetes"), serve("diabetes", site[0] / "models")):
+        rows = client.post("/predict/diabetes/batch", content=table).json()["results"][:-1]
+        means.append(np.mean([row["probabilities"]["prediabetes"] for row in rows]))
+    assert means[1] == pytest.approx(means[0], rel=0.01)
+
+
 def test_recalibrating_twice_keeps_the_calibration(site, tmp_path):
     folder, result = site
     table = folder / "clinic.csv"

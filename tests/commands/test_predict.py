@@ -3,6 +3,7 @@ import io
 import json
 import signal
 import subprocess
+from functools import partial
 
 import pytest
 
@@ -76,11 +77,13 @@ def test_an_interrupted_run_leaves_the_earlier_result_and_nothing_else(tmp_path,
     out = tmp_path / "out.csv"
     out.write_text("earlier")
     command = [CLINFER, "predict", "diabetes", "/dev/stdin", "--out", out]
-    with running(command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+    as_in_a_terminal = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with running(command, stdin=subprocess.PIPE, preexec_fn=as_in_a_terminal) as process:
         # The pipe holds little, so most of this has been scored when the write returns.
         process.stdin.write(b"age_years,sex,bmi\n" + b"50,male,30\n" * 300_000)
         process.stdin.flush()
         process.send_signal(stop)
+        process.stdin.close()
         assert process.wait(60) != 0
     assert list(tmp_path.iterdir()) == [out]
     assert out.read_text() == "earlier"

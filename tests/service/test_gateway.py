@@ -125,7 +125,7 @@ def test_each_tab_shows_its_examples_answer_and_evidence_at_phone_width(visit, g
         label = answer["label"].replace("_", " ")
         expect(panel.locator("h2")).to_contain_text(label, ignore_case=True)
         assert panel.locator(".flag").count() == answer["uncertain"]
-        expect(panel.locator(".accuracy")).to_contain_text("On people it never saw")
+        expect(panel.locator("p.accuracy")).to_contain_text("95% interval")
         if model == "default":
             assert panel.locator(f".evidence {EVIDENCE[task]}").count() >= 2
     assert panel.page.evaluate("document.documentElement.scrollWidth") <= 360

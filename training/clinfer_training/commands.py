@@ -103,6 +103,8 @@ def _evaluate(arguments: Namespace) -> int:
     result = evaluate(source, run, arguments.report, training, arguments.recalibrate)
     for name, figure in result.measured.figures.items():
         print(f"  {name:18} {figure}")
+    if among := result.accuracy_among_labelled_classes:
+        print(f"  accuracy among the classes that the data has: {among}")
     for refused in result.refused:
         print(f"  refused as {refused.cause}: {len(refused.inputs):,}")
     return 0

@@ -22,6 +22,7 @@ class ModelSummary(BaseModel):
     default: bool = Field(description="Whether it answers when no `model` is asked for.")
     purpose: str
     classes: list[str]
+    split: str = Field(description="How `figures` were measured.")
     figures: dict[str, Figure] = Field(description="Measured on people that it never saw.")
     baseline_accuracy: float = Field(description="Of always answering the commonest class.")
     claimed_accuracy: float = Field(description="The paper's.")
@@ -101,6 +102,7 @@ def _summary(card: Card, default: bool) -> ModelSummary:
         default=default,
         purpose=card.purpose,
         classes=card.classes,
+        split=card.split,
         figures=card.measured.figures,
         baseline_accuracy=card.baseline["accuracy"],
         claimed_accuracy=card.paper.claimed_accuracy,

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from clinfer.arrays import Array
-from clinfer.card import Card, OperatingPoint
+from clinfer.card import Card, Figure, OperatingPoint
 from clinfer.errors import Refusal, SetupError
 from clinfer.scoring.jobs import ModelSource
 from clinfer.scoring.output import check_output, whole_file
@@ -58,6 +58,7 @@ def evaluate(
         in_training=in_training,
         measured=assessment.measure(site, condition),
         accuracy_with_refusals_wrong=mean_figure(right[unseen], np.array(cohort.people)[unseen]),
+        accuracy_among_labelled_classes=_accuracy_among_labelled(site),
         baseline=assessment.frequency_baseline(site.labels, len(card.classes), condition),
         card_figures=card.measured.figures,
         confusion=confusion_matrix(site.labels, answers, len(card.classes), ones).tolist(),
@@ -116,6 +117,14 @@ def _answered(
     right[kept] = probabilities.argmax(axis=1) == labels[kept]
     subgroups = {name: np.array(values)[kept] for name, values in cohort.subgroups.items()}
     return HeldOut(probabilities, labels[kept], np.array(cohort.people)[kept], subgroups), right
+
+
+def _accuracy_among_labelled(site: HeldOut) -> Figure | None:
+    labelled = np.unique(site.labels)
+    if not 1 < len(labelled) < site.probabilities.shape[1]:
+        return None
+    answers = labelled[site.probabilities[:, labelled].argmax(axis=1)]
+    return mean_figure(answers == site.labels, site.people)
 
 
 def _screening(card: Card, site: HeldOut) -> OperatingPoint | None:

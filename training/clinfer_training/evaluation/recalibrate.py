@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from clinfer.arrays import Array, log_probabilities
+from clinfer.arrays import Array, log_probabilities, softmax
 from clinfer.card import Calibration, Card, OperatingPoint
 from clinfer.errors import SetupError
 from clinfer.tasks.answers import screening_probability
@@ -23,7 +23,8 @@ from clinfer_training.splits import person_folds
 FOLDS = 5
 MIN_PEOPLE = 30
 MIN_PEOPLE_A_SIDE = 5
-TRUST = 1.0  # keeps a class that the site's few cases lack from dropping to zero
+TRUST = 1.0  # in people: keeps a small site's fit near the model's own calibration
+MATCHING_STEPS = 20
 CAUTION = "Recalibrated to one site. Its probabilities hold for patients like those it was fit on."
 
 
@@ -65,10 +66,20 @@ def _check_enough(card: Card, site: HeldOut) -> None:
 
 
 def _fit(site: HeldOut, cases: Array) -> Calibration:
-    """Each person weighs the same, and the fit knows that it has only so many people."""
+    """Each person weighs the same. A class that the site never labels keeps its mean probability:
+    that the site has no name for it does not show that it never occurs."""
     _, person, counts = np.unique(site.people[cases], return_inverse=True, return_counts=True)
+    labelled, labels = np.unique(site.labels[cases], return_inverse=True)
     scores = log_probabilities(site.probabilities[cases])
-    return fit_calibration(scores, site.labels[cases], 1 / counts[person], TRUST * counts.mean())
+    fitted = fit_calibration(scores[:, labelled], labels, 1 / counts[person], TRUST * counts.mean())
+    bias = np.zeros(scores.shape[1])
+    bias[labelled] = fitted.bias
+    kept = log_probabilities(site.probabilities[cases].mean(axis=0))
+    for _ in range(MATCHING_STEPS):
+        shift = kept - log_probabilities(softmax(fitted.scale * scores + bias).mean(axis=0))
+        shift[labelled] = 0
+        bias += shift
+    return Calibration(scale=fitted.scale, bias=bias.tolist())
 
 
 def _after(first: Calibration | None, second: Calibration) -> Calibration:

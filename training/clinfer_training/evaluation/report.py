@@ -67,6 +67,11 @@ def _summary(result: Evaluation) -> Iterator[str]:
         f"{_shown(rule.accuracy_when_uncertain)} on those and {_shown(rule.accuracy_when_certain)} "
         "on the others."
     )
+    if among := result.accuracy_among_labelled_classes:
+        yield _paragraph(
+            "Your labels lack some of the model's classes. The likeliest of those that you do have "
+            f"is right with accuracy {among}."
+        )
     if point := result.screening:
         yield _paragraph(
             f"Screening for {', '.join(point.classes)} at the card's threshold of "

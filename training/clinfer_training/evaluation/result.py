@@ -34,6 +34,9 @@ class Evaluation(BaseModel):
     in_training: Copies | None = Field(description="Found by --trained-on, and left out.")
     measured: Measurement = Field(description="On the cases that were answered.")
     accuracy_with_refusals_wrong: Figure | None
+    accuracy_among_labelled_classes: Figure | None = Field(
+        description="Of the likeliest class among those that the data has, if it lacks some."
+    )
     baseline: dict[str, float] = Field(description="Always answering the class frequencies.")
     card_figures: dict[str, Figure]
     confusion: list[list[int]] = Field(description="Rows are true classes, columns answers.")

@@ -4,9 +4,9 @@ import { evidence } from "./evidence.js";
 
 const MOST_BARS = 6;
 
-export function answerView(answer, model, followUp, curl) {
+export function answerView(answer, model, { followUp, shownValue, curl }) {
   const ranked = Object.entries(answer.probabilities).sort((a, b) => b[1] - a[1]);
-  const shown = evidence(answer);
+  const shown = evidence(answer, shownValue);
   return [
     el("div", { class: "card answer" },
       answer.urgent?.length > 0 && el("p", { class: "urgent" },
@@ -17,6 +17,7 @@ export function answerView(answer, model, followUp, curl) {
       screening(answer.screening),
       answer.warnings.map((warning) => el("p", { class: "warning" }, warning)),
       el("p", { class: "accuracy" }, accuracy(model)),
+      el("details", { class: "accuracy" }, el("summary", {}, "How that was measured"), model.split),
       answer.findings && [el("h3", {}, "Findings"), bars(Object.entries(answer.findings))],
       followUp),
     shown && el("div", { class: "card evidence" }, shown),
@@ -37,7 +38,7 @@ const screening = (point) => point && el("p", { class: point.positive && "warnin
   `and clears ${percent(point.specificity)} of the others.`);
 
 function accuracy({ figures: { accuracy, auroc }, baseline_accuracy: baseline, claimed_accuracy: claimed }) {
-  return `On people it never saw, this model's label was right ${percent(accuracy.value)} of the time ` +
+  return `On new cases, this model's label was right ${percent(accuracy.value)} of the time ` +
     `(95% interval ${percent(accuracy.low)} to ${percent(accuracy.high)})` +
     `${auroc ? `, with AUROC ${auroc.value.toFixed(2)}` : ""}. Always answering the commonest class ` +
     `scores ${percent(baseline)}. The paper claims ${Math.round(100 * claimed)}%.`;

@@ -30,6 +30,7 @@ export function diabetesInput({ schema, changed }) {
       for (const [name, field] of fields) field.write(example[name]);
       for (const name of Object.keys(example)) reveal(fields.get(name));
     },
+    shownValue: (name) => fields.get(name).shown().toLowerCase(),
     errorSlot: ([name]) => fields.has(name) && reveal(fields.get(name)).error,
     followUp: ({ most_useful_missing: names }) => names.length > 0 && [
       el("h3", {}, "What would help most"),

@@ -23,7 +23,7 @@ export const svg = (tag, attributes = {}, ...children) =>
 export const button = (text, onclick, attributes = {}) =>
   el("button", { type: "button", onclick, ...attributes }, text);
 
-const CAPITALS = /\b(mi|aids|gerd|bmi|ecg|mri)\b|(?<=hepatitis )[a-e]\b|^./g;
+const CAPITALS = /\b(mi|aids|gerd|bmi|ecg|mri|tr)\b|(?<=hepatitis )[a-e]\b|^./gi;
 
 export const words = (name) => name.replaceAll("_", " ").replace(CAPITALS, (s) => s.toUpperCase());
 

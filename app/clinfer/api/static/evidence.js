@@ -1,17 +1,20 @@
 // What the model read, drawn from an answer's `explanation`.
 import { el, percent, svg, words } from "./dom.js";
 
-export const evidence = (answer) => answer.explanation && VIEWS[answer.task](answer.explanation, answer);
+export const evidence = (answer, shownValue) =>
+  answer.explanation && VIEWS[answer.task](answer.explanation, answer, shownValue);
 
 const VIEWS = {
-  diabetes: ({ baseline, contributions, note }) => [
+  diabetes: ({ baseline, contributions, note }, _, shownValue) => [
     el("h3", {}, "What each field contributed"),
     el("p", {}, `Percentage points of the probability of diabetes, from a start of ${percent(baseline)}.`),
-    signedBars(contributions.map(({ title, contribution }) => [title, 100 * contribution]), 1),
+    signedBars(contributions.map(({ field, title, contribution }) =>
+      [[title, shownValue(field)].filter(Boolean).join(": "), 100 * contribution]), 1),
     el("small", {}, note),
   ],
   symptoms: ({ contributions, note }) => [
     el("h3", {}, "What each answer contributed"),
+    el("p", {}, "Percentage points of the label's probability."),
     signedBars(contributions.map(({ symptom, present, contribution }) =>
       [words(present ? symptom : `no ${symptom}`), 100 * contribution]), 1),
     el("small", {}, note),

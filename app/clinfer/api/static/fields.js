@@ -24,12 +24,13 @@ export function schemaField(id, property, required, oninput) {
 
   return {
     element: el("div", { class: "field" },
-      el("label", { for: id }, property.title), control,
+      el("label", { for: id }, words(property.title)), control,
       el("small", { id: `${id}-hint` }, property.description), error),
     title: property.title,
     control,
     error,
     read,
+    shown: () => control.selectedOptions?.[0].text ?? control.value,
     write: (value) => (control.value = value ?? ""),
   };
 }

@@ -10,6 +10,7 @@ import { button, el, fill } from "./dom.js";
  *   useExample(r)   fills the fields from the response of /examples/TASK
  *   errorSlot(path) where a refusal of that field is shown, if anywhere
  *   followUp(a)     optional: what to ask next, given an answer
+ *   shownValue(n)   optional: a field's value in words
  */
 export async function taskPanel(task, models, makeInput, schema) {
   const input = await makeInput({ task, schema, submit, changed });
@@ -55,7 +56,8 @@ export async function taskPanel(task, models, makeInput, schema) {
     progress.hidden = true;
     if (problem) return showProblem(problem);
     const model = models.find(({ name }) => name === answer.model.name);
-    fill(result, answerView(answer, model, input.followUp?.(answer), curlCommand(url, request)));
+    const [followUp, curl] = [input.followUp?.(answer), curlCommand(url, request)];
+    fill(result, answerView(answer, model, { followUp, shownValue: input.shownValue, curl }));
     if (result.getBoundingClientRect().top < 0 || result.offsetTop > form.offsetTop + 50) {
       result.scrollIntoView({ block: "start" });
     }
