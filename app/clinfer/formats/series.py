@@ -86,7 +86,8 @@ def read_stacks(series: Sequence["Dataset"], frame: int | None = None) -> list[S
                     group.append(found)
                 else:
                     groups.append([found])
-    stacks, places = [], {}
+    stacks = []
+    places: dict[tuple[int, int], Array] = {}
     for group in groups:
         stack, ordered = _arrange(group)
         stacks.append(stack)

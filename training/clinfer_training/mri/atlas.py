@@ -43,9 +43,16 @@ def learn_atlas(stacks: Array) -> dict[str, Array]:
     steps = [_steps(*level) for level in zip(mean, rises, inside, modes, strict=True)]
     return {
         "mean": (np.clip(mean * WHITE_MATTER, 1, 255) * inside).round().astype(np.uint8),
-        "steps": np.stack(steps).astype(np.float16),
-        "modes": np.stack(modes)[:, :KEPT_MODES].round(3).astype(np.float16),
+        "steps": _compact(np.stack(steps)),
+        "modes": _compact(np.stack(modes)[:, :KEPT_MODES]),
     }
+
+
+def _compact(rows: Array) -> Array:
+    """Rounded to about eight bits of each row's range, so that it compresses well."""
+    unit = 2 ** np.ceil(np.log2(np.abs(rows).max(axis=-1, keepdims=True))) / 256
+    compact: Array = (np.round(rows / unit) * unit).astype(np.float16)
+    return compact
 
 
 def _modes(people: Array) -> Array:

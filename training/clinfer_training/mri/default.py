@@ -17,7 +17,7 @@ from clinfer_training.export import ExportedGraph, TrainedModel
 from clinfer_training.metrics import auroc_of
 from clinfer_training.mri.classifiers import CLASSIFIERS, classify, fit_pca
 from clinfer_training.mri.description import describe
-from clinfer_training.mri.features import GRIDS, Features, Regions, hats
+from clinfer_training.mri.features import GRIDS, MARGIN, Features, Regions, hats
 from clinfer_training.mri.manifest import OLD
 from clinfer_training.mri.ridge import HEADS, NORM_HEIGHTS, STAGES, Block, Ridge
 from clinfer_training.mri.slices import Slices, prepare_slices, run_graph
@@ -26,12 +26,18 @@ from clinfer_training.networks import EXPORT_TOLERANCE, export_network
 from clinfer_training.recipe import Run
 
 REPEATS = 5
-CANDIDATES = (("tissue",), ("fire5",), ("fire9",), ("fire5", "fire9"), ("fire5", "fire9", "tissue"))
-SHIPPED = CANDIDATES[-1]
-PENALTIES = (0.5, 1.0, 2.0)
+CANDIDATES: tuple[tuple[str, ...], ...] = (
+    ("tissue",),
+    ("fire5",),
+    ("fire9",),
+    ("fire5", "tissue"),
+    ("fire5", "fire9", "tissue"),
+)
+SHIPPED = ("fire5", "tissue")  # fire9 adds time and no accuracy
+PENALTIES = (0.25, 0.5, 1.0, 2.0)
 TOP_WEIGHT = 0.25  # the low slices, which cross the temporal lobes, tell the most
 PCA_VARIANCE = 0.95
-EVIDENCE_SIZE = (26, 22)
+EVIDENCE_SIZE = (22, 18)  # 8 mm a pixel, like the margin around it
 TYPICAL_SLICES = 400
 
 
@@ -63,17 +69,16 @@ class StageNetwork(nn.Module):
                 density = (shares.flip(2) if mirrored else shares) * shares[0].numel()
                 resized = functional.interpolate(density[:, None], EVIDENCE_SIZE, mode="bilinear")
                 evidence = evidence + resized[:, 0]
-        return stage[:, None] * self.loadings, evidence
+        return stage[:, None] * self.loadings, functional.pad(evidence, [MARGIN // 8] * 4)
 
     @torch.no_grad()
     def learn_typical(self, slices: Array, heights: Array) -> None:
         """From now on the evidence is a slice's own, less the average at its height."""
         pictures, levels = torch.tensor(slices), torch.tensor(heights)
-        maps = torch.cat(
-            [self(*one)[1] for one in zip(pictures.split(4), levels.split(4), strict=True)]
-        )
+        maps = torch.cat([self(p[None], h[None])[1] for p, h in zip(pictures, levels, strict=True)])
         weights = hats(levels, NORM_HEIGHTS).T + 1e-6
-        self.typical += weights @ maps.flatten(1) / weights.sum(dim=1, keepdim=True)
+        maps = functional.pad(maps, [-MARGIN // 8] * 4)
+        self.typical.add_(weights @ maps.flatten(1) / weights.sum(dim=1, keepdim=True))
 
 
 @dataclass(frozen=True)

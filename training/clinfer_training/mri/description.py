@@ -28,7 +28,9 @@ CAUTIONS = [
     "The probabilities hold for the training set's mix of people, of whom half have dementia. "
     "Recalibrate them for your own patients.",
     "Accuracy was measured on one scanner's skull-stripped MP-RAGE slices. Other scanners' heads "
-    "are brought into that form, but no labelled ones were at hand.",
+    "are brought into that form, but no labelled ones were at hand. A sharper scan can read as "
+    "healthier, and a noisier one as more demented.",
+    "Among the training set's older people, men were ranked less well than women.",
     "`moderate` is two people in the training set: too few to learn or to measure.",
     "The slices show little of the hippocampus. Tumours, strokes and other lesions are not "
     "looked for, and may change the answer.",

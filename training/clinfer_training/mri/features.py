@@ -14,7 +14,8 @@ from clinfer.tasks.mri.intensity import GREY_MATTER
 from clinfer_training.mri.squeezenet import SqueezeNet
 
 # Each block's grid of regions, front to back and side to side. Mirrored regions are one.
-GRIDS = {"fire5": (3, 3), "fire9": (3, 1), "tissue": (13, 12)}
+GRIDS = {"fire5": (3, 3), "fire9": (3, 1), "tissue": (11, 9)}
+MARGIN = 16  # black in every prepared slice
 TISSUE_MM = 8
 TISSUE_SPREAD = 50
 
@@ -41,16 +42,17 @@ class Regions(nn.Module):
             functional.adaptive_avg_pool1d(torch.eye(length), cells)
             for length, cells in zip(size, grid, strict=True)
         )
-        self.down = nn.Buffer(down)
-        self.across = nn.Buffer((across + across.flip(1))[:, : (grid[1] + 1) // 2] / 2)
+        folded = (across + across.flip(1))[:, : (grid[1] + 1) // 2] / 2
+        self.shares = nn.Buffer(torch.kron(down, folded))  # (places, regions)
 
     def forward(self, maps: Tensor) -> Tensor:
-        return (self.down.T @ (maps @ self.across)).flatten(1)
+        return (maps.flatten(2) @ self.shares).flatten(1)
 
     def spread(self, weights: Tensor, maps: Tensor) -> Tensor:
         """Each place's share in the dot product of the features with `weights`."""
-        grid = weights.reshape(-1, maps.shape[1], self.down.shape[1], self.across.shape[1])
-        return (self.down @ grid @ self.across.T * maps).sum(dim=1)
+        by_region = weights.reshape(-1, maps.shape[1], self.shares.shape[1]).transpose(1, 2)
+        places = (by_region @ maps.flatten(2) * self.shares.T).sum(dim=1)
+        return places.reshape(-1, *maps.shape[2:])
 
 
 class Features(nn.Module):
@@ -63,6 +65,7 @@ class Features(nn.Module):
         self.regions = nn.ModuleList(map(Regions, sizes, (GRIDS[name] for name in blocks)))
 
     def maps(self, slices: Tensor) -> list[Tensor]:
+        slices = slices[:, MARGIN:-MARGIN, MARGIN:-MARGIN]
         fires = self.squeezenet.fires(slices)
         return [
             fires[name] if name in fires else _tissue_maps(slices.float()) for name in self.blocks

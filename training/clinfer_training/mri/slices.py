@@ -51,7 +51,7 @@ class Slices:
     def reference(self) -> dict[str, Array]:
         """A generated input for the exported graph."""
         picture = phantom(self.atlas["mean"][HEIGHTS // 2], np.random.default_rng(0))
-        return {"slices": picture[None], "heights": np.float32([HEIGHTS // 2])}
+        return {"slices": picture[None], "heights": np.full(1, HEIGHTS // 2, np.float32)}
 
     def sample(self, count: int) -> dict[str, Array]:
         chosen = np.linspace(0, len(self.heights) - 1, count).astype(int)

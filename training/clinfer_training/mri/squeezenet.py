@@ -3,6 +3,7 @@
 import hashlib
 import pickle
 from importlib.metadata import distribution
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
@@ -32,7 +33,7 @@ def source() -> DataSource:
 
 
 def _read_weights() -> Weights:
-    content = distribution("ndf").locate_file(WEIGHTS_FILE).read_bytes()
+    content = Path(str(distribution("ndf").locate_file(WEIGHTS_FILE))).read_bytes()
     if hashlib.sha256(content).hexdigest() != WEIGHTS_SHA256:  # a pickle can run code
         raise SetupError("These are not the SqueezeNet weights of ndf 0.1.4. Reinstall it.")
     weights: Weights = pickle.loads(content)

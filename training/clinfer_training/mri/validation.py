@@ -7,7 +7,7 @@ import numpy as np
 from tqdm import tqdm
 
 from clinfer.arrays import Array
-from clinfer.card import Measurement
+from clinfer.card import Calibration, Measurement
 from clinfer.tasks.mri.atlas import TOP
 from clinfer.tasks.mri.pooling import Pooling, slice_weights
 from clinfer.tasks.mri.schema import CLASSES
@@ -20,7 +20,8 @@ from clinfer_training.splits import person_folds
 
 DEMENTIA = (1, 2, 3)
 FIGURES = (*HEADLINE_FIGURES, "calibration_error")
-FEW_SLICES = 4
+FEW_SLICES = 4  # at random, they have a fullness of about a half
+DRAWS = 8
 
 
 @dataclass(frozen=True)
@@ -64,13 +65,24 @@ def fit_pooling(slices: Slices, people: Array, scores: Array, top_weight: float)
     """`scores` are for these people's slices, each from a model that never saw its person."""
     chosen = slices.of(people)
     labels, up = slices.labels[slices.people[chosen]], slices.heights[chosen] / TOP
-    pooled = person_scores(slices, people, scores, top_weight)
-    return Pooling(
+    heights = slices.heights[chosen]
+    own_slices = [np.flatnonzero(slices.people[chosen] == person) for person in people]
+    random = np.random.default_rng(0)
+    draws = [random.permutation(own)[:FEW_SLICES] for own in own_slices for _ in range(DRAWS)]
+
+    def calibration(sets: list[Array]) -> Calibration:
+        pooled = [slice_weights(heights[rows], top_weight)[0] @ scores[rows] for rows in sets]
+        return fit_calibration(np.array(pooled), labels[[rows[0] for rows in sets]])
+
+    pooling = Pooling(
         top_weight=top_weight,
-        all_slices=fit_calibration(pooled, slices.labels[people]),
         lowest_slice=fit_calibration(scores, labels, (1.01 - up) ** 2),
         highest_slice=fit_calibration(scores, labels, (0.01 + up) ** 2),
+        few_slices=calibration(draws),
+        all_slices=calibration(own_slices),
     )
+    risks = [1 - pooling.probabilities(scores[own], heights[own])[0][0] for own in own_slices]
+    return pooling.model_copy(update={"tested_risks": (float(min(risks)), float(max(risks)))})
 
 
 class Results:
@@ -89,13 +101,13 @@ class Results:
         for person in people:
             own = np.flatnonzero(slices.people[chosen] == person)
             few = np.random.default_rng([repeat, person]).permutation(own)[:FEW_SLICES]
-            self._all[repeat, person] = pooling.probabilities(scores[own], heights[own])
-            self._few[repeat, person] = pooling.probabilities(scores[few], heights[few])
+            self._all[repeat, person] = pooling.probabilities(scores[own], heights[own])[0]
+            self._few[repeat, person] = pooling.probabilities(scores[few], heights[few])[0]
         for row, index in enumerate(chosen):
-            self._one[repeat, index] = pooling.probabilities(scores[[row]], heights[[row]])
+            self._one[repeat, index] = pooling.probabilities(scores[[row]], heights[[row]])[0]
             self._changed[repeat, index] = pooling.probabilities(
                 changed_scores[[row]], changed_heights[[row]]
-            )
+            )[0]
 
     def held_out(self) -> HeldOut:
         labels = self.slices.labels

@@ -37,7 +37,7 @@ OFFSETS = ((0, 0), (0.06, 0), (-0.06, 0), (0, 0.06), (0, -0.06))
 STARTS_PER_GROUP = 2
 OUTLINE_DISCOUNT = 0.7  # a scalp, too, is bright within and dark around
 RIVAL_WITHIN = 0.2  # a start whose correlation is further under the best is not tried
-ROUGH_STEPS, FINE_STEPS = 6, 30
+ROUGH_STEPS, FINE_STEPS = 4, 30
 MAX_STEP_MM = 5.0
 SETTLED_MM = 0.03
 
@@ -79,10 +79,8 @@ class Aligner:
         """`head` is the ellipse of the head's outline, or of the brain's if there is no skull."""
         starts = self.starts(picture, head)
         fits = [self._walk(resample(picture, fit.pose), fit, ROUGH_STEPS) for fit in starts]
-        return self.refine(picture, max(fits, key=lambda fit: fit.match))
-
-    def refine(self, picture: Array, rough: Fit) -> Fit:
-        """The scalp goes first, since it would slowly draw the fit outward."""
+        rough = max(fits, key=lambda fit: fit.match)
+        # A scalp would slowly draw the fit outward.
         brain = without_scalp(resample(picture, rough.pose), self.atlas.level(rough.height))
         return self._walk(brain, rough, FINE_STEPS)
 

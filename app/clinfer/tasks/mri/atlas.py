@@ -20,6 +20,7 @@ CENTRE = np.array([(COLUMNS - 1) / 2, (ROWS - 1) / 2])
 WHITE_MATTER = 200  # its grey level in the mean and in prepared slices
 COARSE_MM = 4  # alignment works on this grid
 SURE_DEPTH_MM, CORE_DEPTH_MM = 3, 7
+FADING = 0.6  # of what lies past the atlas's edge, for each mm
 LEVER_MM = 50.0  # distances from the centre are in this unit, so that all steps are of one size
 # What the atlas's `steps` estimate from a coarse slice. Dividing by the gain gives mm.
 STEP_PARTS = ("gain", "xx", "xy", "x", "yx", "yy", "y", "rise_x", "rise_y", "rise")
@@ -50,6 +51,11 @@ def shrink(picture: Array, step: int) -> Array:
 
 def blur(picture: Array, sigma: float) -> Array:
     return cv2.GaussianBlur(picture, (0, 0), sigma)
+
+
+def percentile(values: Array, percent: float) -> float:
+    """Several times faster than numpy's on a slice's few thousand pixels."""
+    return float(np.sort(values, axis=None)[round((values.size - 1) * percent / 100)])
 
 
 def soften(picture: Array) -> Array:
@@ -96,8 +102,9 @@ class Level:
 def without_scalp(aligned: Array, level: Level) -> Array:
     """Grow the sure part outward. What lies past the dark bone gets no brighter than the bone."""
     grown: Array = aligned * level.sure
-    for _ in range(CORE_DEPTH_MM):
-        grown = cv2.min(cv2.dilate(grown, np.ones((3, 3), np.uint8)), aligned)
+    for step in range(CORE_DEPTH_MM):
+        reach = cv2.dilate(grown, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))
+        grown = cv2.max(grown, cv2.min(reach if step <= SURE_DEPTH_MM else reach * FADING, aligned))
     return grown
 
 

@@ -13,9 +13,11 @@ from clinfer.tasks.mri.atlas import (
     Level,
     blur,
     coarsen,
+    percentile,
     shadings,
     shrink,
 )
+from clinfer.tasks.mri.head import Head
 
 EXPECTED = (
     "Send an axial T1-weighted MRI slice through the lateral ventricles, or the whole series."
@@ -57,11 +59,20 @@ def wrong_height() -> Unjudgeable:
     )
 
 
-def check_fit(fit: Fit, to_original: Array) -> None:
-    most, least = np.linalg.svd((to_original @ fit.pose)[:2, :2], compute_uv=False)
-    if fit.match < MIN_MATCH or most > MAX_STRETCH * least:
+def check_fit(fit: Fit) -> None:
+    if fit.match < MIN_MATCH or np.linalg.cond(fit.pose[:2, :2]) > MAX_STRETCH:
         raise not_a_brain_slice()
-    if least * MAX_PIXEL_MM < 1:
+
+
+def check_picture(head: Head, fit: Fit) -> None:
+    """For a picture that is known to show a brain."""
+    if not head.alone:
+        raise Unjudgeable(
+            "several-slices",
+            "The picture shows several slices, or something else as large as the head. "
+            "Send each slice as a file of its own.",
+        )
+    if np.linalg.norm((head.to_original @ fit.pose)[:2, :2], -2) * MAX_PIXEL_MM < 1:
         raise Unjudgeable(
             "low-resolution",
             f"The pixels are over {MAX_PIXEL_MM} mm wide. Send the slice at its full resolution.",
@@ -112,7 +123,7 @@ def cortex_level(even: Array, level: Level) -> float:
     half = shrink(even, 2)
     deep = (level.mean[::2, ::2] > 0.92 * WHITE_MATTER) & (level.depth > 10)
     cortex = (level.depth > 2) & (level.depth < 10)
-    return float(np.percentile(half[cortex], 60) / max(np.percentile(half[deep], 65), 1e-3))
+    return percentile(half[cortex], 60) / max(percentile(half[deep], 65), 1e-3)
 
 
 def edge_shares(even: Array, level: Level) -> tuple[float, float]:

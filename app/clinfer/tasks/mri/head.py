@@ -1,17 +1,19 @@
 """Cuts the head out of a picture of any size, grey scale and margin."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from clinfer.arrays import Array
-from clinfer.tasks.mri.atlas import blur, ellipse_of, scaling
+from clinfer.tasks.mri.atlas import blur, ellipse_of, percentile, scaling
 
 THUMBNAIL_SIDE = 128
 WORKING_SIDE = 300  # a larger head is shrunk to this: under 1 mm a pixel
 TISSUE_LEVEL = 0.2  # of the brightest tissue
-PAPER_LEVEL = 0.9
+MARGIN_LEVEL = 0.3
+RIVAL_AREA = 0.5
 MIN_THUMBNAIL_AREA = 50
 MARGIN = 0.08
 SCALP_CLIP = 1.15  # fat is far brighter than white matter, and would outweigh it
@@ -22,6 +24,7 @@ class Head:
     picture: Array  # float32, the background near 0 and white matter near 1
     ellipse: Array  # of its outline
     to_original: Array  # from this picture's pixels
+    alone: bool  # nothing else in the picture is of its size
 
     @property
     def clipped(self) -> Array:
@@ -33,12 +36,15 @@ def find_head(picture: Array) -> Head | None:
     """The largest bright thing in a grey picture, or None if there is none."""
     picture = np.ascontiguousarray(picture, np.float32)
     thumbnail, from_thumbnail = _fitted(picture, THUMBNAIL_SIDE)
-    darkest, brightest = np.percentile(thumbnail, [0.5, 99.8]).tolist()
+    darkest, brightest = percentile(thumbnail, 0.5), percentile(thumbnail, 99.8)
     if brightest <= darkest:
         return None
-    outline = _outline((thumbnail - darkest) / (brightest - darkest))
-    if outline is None:
+    contours = _contours((thumbnail - darkest) / (brightest - darkest))
+    areas = np.array([cv2.contourArea(contour) for contour in contours])
+    if areas.max(initial=0) < MIN_THUMBNAIL_AREA:
         return None
+    outline = cv2.convexHull(contours[int(areas.argmax())])
+    alone = bool((areas > RIVAL_AREA * areas.max()).sum() == 1)
     left, top, width, height = cv2.boundingRect(outline)
     margin = MARGIN * max(width, height)
     corners = np.array(
@@ -50,11 +56,11 @@ def find_head(picture: Array) -> Head | None:
     ellipse = ellipse_of(outline)
     core = np.zeros(thumbnail.shape, np.uint8)
     cv2.fillConvexPoly(core, (0.7 * outline + 0.3 * ellipse[:2, 2]).astype(np.int32), (1,))
-    white = float(np.percentile(thumbnail[core > 0], 90))
+    white = percentile(thumbnail[core > 0], 90)
     if white <= darkest:
         return None
     ellipse = np.linalg.inv(from_working) @ from_thumbnail @ ellipse
-    return Head((working - darkest) / (white - darkest), ellipse, from_working)
+    return Head((working - darkest) / (white - darkest), ellipse, from_working, alone)
 
 
 def _fitted(picture: Array, side: int) -> tuple[Array, Array]:
@@ -66,14 +72,10 @@ def _fitted(picture: Array, side: int) -> tuple[Array, Array]:
     return cv2.resize(picture, smaller, interpolation=cv2.INTER_AREA), scaling(size / smaller)
 
 
-def _outline(thumbnail: Array) -> Array | None:
-    bright = (blur(thumbnail, 0.7) > TISSUE_LEVEL).astype(np.uint8)
+def _contours(thumbnail: Array) -> Sequence[Array]:
+    bright: Array = (blur(thumbnail, 0.7) > TISSUE_LEVEL).astype(np.uint8)
     rim = np.concatenate([thumbnail[[0, -1]].ravel(), thumbnail[:, [0, -1]].ravel()])
-    if np.median(rim) > PAPER_LEVEL:  # a figure's white margin
+    if np.median(rim) > MARGIN_LEVEL:  # a figure's white or grey margin
         framed = np.pad(bright, 1, constant_values=1)
         bright = cv2.floodFill(framed, None, (0, 0), (0,))[1][1:-1, 1:-1]
-    contours = cv2.findContours(bright, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-    largest = max(contours, key=cv2.contourArea, default=None)
-    if largest is None or cv2.contourArea(largest) < MIN_THUMBNAIL_AREA:
-        return None
-    return cv2.convexHull(largest)
+    return cv2.findContours(bright, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from clinfer.arrays import Array
-from clinfer.tasks.mri.atlas import WHITE_MATTER, Level, shadings, shrink
+from clinfer.tasks.mri.atlas import WHITE_MATTER, Level, percentile, shadings, shrink
 
 GREY_MATTER = 120  # its grey level in a prepared slice, where fluid is as black as the background
 LIKELY_WHITE = 0.8 * WHITE_MATTER  # in the atlas's mean
@@ -17,7 +17,7 @@ def without_shading(aligned: Array, level: Level) -> Array:
     """Divide by a smooth surface that is fitted to the white matter, which thus becomes 1."""
     likely = level.mean[::2, ::2] > LIKELY_WHITE
     values, shapes = shrink(aligned, 2)[likely], shadings(2)[:, likely]
-    surface = np.percentile(values, 75)
+    surface = np.full_like(values, percentile(values, 75))
     for spread in WHITE_SPREADS:
         weighted = shapes * np.exp(-0.5 * ((values / np.maximum(surface, 1e-3) - 1) / spread) ** 2)
         parts = np.linalg.solve(weighted @ shapes.T + SHADING_PENALTY, weighted @ values)
@@ -41,6 +41,6 @@ def with_standard_levels(even: Array, level: Level) -> Array:
     below = GREY_MATTER / max(grey - float(darkest), 0.05)
     above = (WHITE_MATTER - GREY_MATTER) / max(white - grey, 0.05)
     centred = even - grey
-    levels = GREY_MATTER + centred * np.where(centred < 0, np.float32(below), np.float32(above))
-    prepared: Array = (np.clip(levels + 0.5, 0, 255) * (level.mean > 0)).astype(np.uint8)
+    levels = GREY_MATTER + below * np.minimum(centred, 0) + above * np.maximum(centred, 0)
+    prepared: Array = np.clip(levels + 0.5, 0, 255).astype(np.uint8) * (level.mean > 0)
     return prepared

@@ -14,6 +14,11 @@ from clinfer.tasks.mri.preparation import Prepared, Preparer
 from clinfer.tasks.mri.schema import MriOptions, MriPrediction
 from clinfer.tasks.mri.uploads import select_slices
 
+BEYOND_TESTED = (
+    "The scan scores beyond every person that the model was tested on, which another scanner's "
+    "contrast can cause. The probability of dementia is held at the end of the tested range."
+)
+
 
 class MriPredictor(FilePredictor[MriOptions]):
     def __init__(self, model: Model) -> None:
@@ -29,7 +34,8 @@ class MriPredictor(FilePredictor[MriOptions]):
         heights = np.array([one.height for one in used])
         outputs = [self._score(one) for one in used]
         scores = np.concatenate([output["scores"] for output in outputs])
-        fields = self.answer(self.pooling.probabilities(scores, heights))
+        probabilities, held = self.pooling.probabilities(scores, heights)
+        fields = self.answer(probabilities)
 
         explanation = None
         if options.explain:
@@ -37,7 +43,7 @@ class MriPredictor(FilePredictor[MriOptions]):
             index = int((weights[weights > 0] * leaning).argmax())
             brain = self.preparer.atlas.level(heights[index]).mean > 0
             explanation = explain(used[index], outputs[index]["evidence"][0], brain)
-        warnings = []
+        warnings = [BEYOND_TESTED] if held else []
         if selection.left_out:
             warnings.append(
                 f"{selection.left_out} of the slices were left out: they are not axial T1 slices "

@@ -8,7 +8,13 @@ import numpy as np
 from clinfer.arrays import Array
 from clinfer.tasks.mri.alignment import Aligner
 from clinfer.tasks.mri.atlas import Atlas, resample, without_scalp
-from clinfer.tasks.mri.checks import check_anatomy, check_fit, check_quality, not_a_brain_slice
+from clinfer.tasks.mri.checks import (
+    check_anatomy,
+    check_fit,
+    check_picture,
+    check_quality,
+    not_a_brain_slice,
+)
 from clinfer.tasks.mri.head import find_head
 from clinfer.tasks.mri.intensity import with_standard_levels, without_shading
 
@@ -30,10 +36,11 @@ class Preparer:
         if head is None:
             raise not_a_brain_slice()
         fit = self.aligner.align(head.clipped, head.ellipse)
-        check_fit(fit, head.to_original)
+        check_fit(fit)
         level = self.atlas.level(fit.height)
         even = without_shading(resample(head.picture, fit.pose, cv2.INTER_CUBIC), level)
         check_anatomy(even, level, fit)
+        check_picture(head, fit)
         prepared = with_standard_levels(without_scalp(even, level), level)
         check_quality(prepared, level)
         return Prepared(prepared, fit.height)
