@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from clinfer.errors import SetupError
@@ -10,6 +11,7 @@ from clinfer_training.reproduce import reproduce
 from clinfer_training.symptoms import data
 from clinfer_training.symptoms.paper import HIDDEN_LAYERS, Settings, build_network
 from clinfer_training.symptoms.reports import keep_some
+from clinfer_training.symptoms.wider import translate
 from clinfer_training.train import train
 
 TEMPLATES = np.random.default_rng(0).random((41, len(NAMES))).argsort(axis=1) < 7
@@ -72,3 +74,18 @@ def test_a_hospitals_table_is_a_cohort(tmp_path):
     assert cohort.labels == ["common_cold", "peptic_ulcer_disease", "other"]
     assert cohort.people == ["a", "b", "c"]
     assert json.loads(cohort.inputs[0]) == {"symptoms": ["fever", " cough"], "absent": ["rash"]}
+
+
+def test_the_wider_set_is_translated(tables, tmp_path):
+    columns = ["diseases", "fever", "cough", "upper abdominal pain", "ear pain"]
+    rows = [
+        ["asthma", 1, 1, 0, 0],
+        ["asthma", 1, 1, 0, 1],
+        ["flu", 0, 0, 1, 0],
+        ["otitis", 1, 0, 0, 1],
+    ]
+    translate(pd.DataFrame(rows, columns=columns)).to_csv(tmp_path / "wider.csv", index=False)
+    wider = data.read_tables(Run((tables.data[0] / "Training.csv", tmp_path))).wider
+    assert [data.CLASSES[label] for label in wider.labels] == ["bronchial_asthma", "other"]
+    found = [np.array(NAMES)[row].tolist() for row in wider.present]
+    assert found == [["cough", "high_fever"], ["stomach_pain", "abdominal_pain"]]

@@ -84,6 +84,8 @@ _DESCRIPTION = Description(
         "`other` is any disease outside the 41, stroke included. It never means that all is well.",
         "About a quarter of patients are assumed to have another disease, some of them one that "
         "looks just like one of the 41.",
+        "The mixture of simulated patients was chosen from a dozen on these same folds, so the "
+        "figures are a little optimistic.",
         "A model-labelled table adds textbook symptoms that the templates lack. Its effect is not "
         "measured.",
     ],

@@ -1,4 +1,4 @@
-"""The graph that ranks symptoms by how much asking about them would tell."""
+"""The graph that says how much asking about each symptom would tell."""
 
 import numpy as np
 import torch
@@ -9,8 +9,6 @@ from clinfer_training.export import ExportedGraph
 from clinfer_training.networks import export_network
 from clinfer_training.symptoms.data import generated_answers
 
-QUESTIONS = 5
-LEAST_GAIN = 1e-4  # in nats
 # How often a patient who is asked confirms a symptom of the disease, and one foreign to it.
 CONFIRMS_OWN = 0.8
 CONFIRMS_FOREIGN = 0.02
@@ -29,21 +27,23 @@ def chances_of_yes(frequencies: Array) -> Array:
 
 
 class Questions(nn.Module):
-    """The mutual information between the disease and each answer. Gives the best symptoms not yet
-    answered, and −1 in place of any that would tell nothing."""
+    """The mutual information between the disease and each symptom's answer, in nats. It is under 0
+    for a symptom that is answered, or that a near-synonym stands for.
+
+    Many symptoms tie, so they are ranked outside the graph: its reference output must not depend
+    on how a processor rounds.
+    """
 
     def __init__(self, chances: Array, groups: Array) -> None:
         super().__init__()
-        askable = np.unique(groups)
-        self.askable = nn.Buffer(torch.tensor(askable))
-        self.chances = nn.Buffer(torch.tensor(chances[:, askable]))
-        self.noise = nn.Buffer(_entropy(self.chances))
-        self.answered_by = nn.Buffer(torch.tensor(groups[:, None] == askable, dtype=torch.float32))
+        is_stood_for = torch.tensor(groups != np.arange(len(groups)))
+        self.chances = nn.Buffer(torch.tensor(chances))
+        self.noise = nn.Buffer(_entropy(self.chances) + is_stood_for)
+        self.answered_by = nn.Buffer(torch.tensor(groups[:, None] == groups, dtype=torch.float32))
 
     def forward(self, answers: Tensor, probabilities: Tensor) -> Tensor:
         gains = _entropy(probabilities @ self.chances) - probabilities @ self.noise
-        best = (gains - answers.float() @ self.answered_by).topk(QUESTIONS, dim=1)
-        return torch.where(best.values > LEAST_GAIN, self.askable[best.indices], -1)
+        return gains - answers.float() @ self.answered_by
 
 
 def export_questions(chances: Array, groups: Array) -> ExportedGraph:
@@ -51,7 +51,7 @@ def export_questions(chances: Array, groups: Array) -> ExportedGraph:
     answers = generated_answers()
     scores = np.random.default_rng(0).dirichlet(np.ones(len(chances)), len(answers))
     reference = {"answers": answers, "probabilities": scores.astype(np.float32)}
-    return export_network(Questions(chances, groups), reference, outputs=["questions"])
+    return export_network(Questions(chances, groups), reference, outputs=["gains"])
 
 
 def _entropy(chance: Tensor) -> Tensor:

@@ -28,11 +28,11 @@ class Served:
     def interview(self, reported: Rows, people: Array, truth: Array) -> HeldOut:
         """Put the best question a few times; patients answer from their whole list, `truth`."""
         answers, has = reported.present.astype(np.uint8), spread(truth)
+        rows = np.arange(len(answers))
         for _ in range(QUESTIONS_ASKED):
-            ranked = self.questions(answers=answers, probabilities=self._probabilities(answers))
-            asked = ranked["questions"][:, 0]
-            rows = np.flatnonzero(asked >= 0)
-            answers[rows, asked[rows]] = np.where(has[rows, asked[rows]], PRESENT, DENIED)
+            worth = self.questions(answers=answers, probabilities=self._probabilities(answers))
+            asked = worth["gains"].argmax(axis=1)
+            answers[rows, asked] = np.where(has[rows, asked], PRESENT, DENIED)
         return HeldOut(self._probabilities(answers), reported.labels, people)
 
     def _probabilities(self, answers: Array) -> Array:

@@ -20,6 +20,9 @@ from clinfer.tasks.symptoms.schema import (
 )
 from clinfer.tasks.symptoms.vocabulary import NAMES, URGENT, URGENT_TOGETHER
 
+QUESTIONS = 5
+LEAST_GAIN = 1e-4  # in nats
+
 URGENT_WARNING = (
     "The symptoms in `urgent` need prompt care, whatever the probabilities say. That list is "
     "model-labelled, and no clinician has reviewed it."
@@ -33,8 +36,8 @@ _WATCHED_BITS[list(map(NAMES.index, _WATCHED))] = 2 ** np.arange(1, len(_WATCHED
 
 
 class SymptomsPredictor(RecordPredictor[Record]):
-    """Each model has two graphs: `model` gives probabilities, and `questions` ranks symptoms by
-    how much their answers would tell, given those probabilities."""
+    """Each model has two graphs: `model` gives probabilities, and `questions` says how much
+    each symptom's answer would tell, given those probabilities."""
 
     label_keys = records.LABEL_KEYS
 
@@ -64,20 +67,17 @@ class SymptomsPredictor(RecordPredictor[Record]):
     def predict(self, records: Sequence[Record], options: Options) -> list[SymptomsPrediction]:
         features = stack(records)
         verdicts = self.judge(self.probabilities(features))
-        ranked = self.model.graphs["questions"](
-            answers=features, probabilities=verdicts.probabilities.astype(np.float32)
-        )["questions"].tolist()
         answers = [
             SymptomsPrediction(
                 **fields,
                 warnings=remarks.warnings,
                 urgent=remarks.urgent,
-                next_questions=[NAMES[index] for index in questions if index >= 0],
+                next_questions=questions,
             )
             for fields, remarks, questions in zip(
                 self.shared_fields(verdicts),
                 map(_remarks, self._patterns(features).tolist()),
-                ranked,
+                self._next_questions(features, verdicts.probabilities),
                 strict=True,
             )
         ]
@@ -85,6 +85,15 @@ class SymptomsPredictor(RecordPredictor[Record]):
             for answer, row, label in zip(answers, features, verdicts.labels, strict=True):
                 answer.explanation = self._explain(row, label)
         return answers
+
+    def _next_questions(self, features: Array, probabilities: Array) -> list[list[str]]:
+        questions = self.model.graphs["questions"]
+        gains = questions(answers=features, probabilities=probabilities.astype(np.float32))["gains"]
+        best = (-gains).argsort()[:, :QUESTIONS].tolist()
+        return [
+            [NAMES[index] for index in indices if gains.item(row, index) > LEAST_GAIN]
+            for row, indices in enumerate(best)
+        ]
 
     def _patterns(self, features: Array) -> Array:
         """For each row, bit 0 for an unused `absent`, then a bit for each watched symptom."""
