@@ -24,8 +24,6 @@ from clinfer.tasks.ecg.leads import LIMB_FROM_I_AND_II
 EDGE_PX = 2 * PX_PER_MM  # left out at each end of a lead, where separators and names lie
 DRIFT_PX = 101  # slower changes are the paper's bends and each lead's own zero
 FAINT = 0.03  # square pixels; traces that swing no more than this prove nothing
-# Neighbouring chest leads also roughly obey Cabrera order's sums, so it has to fit better.
-CABRERA_HANDICAP = 1.8
 SLANTS = np.linspace(-0.03, 0.03, 17)  # pixels across for each pixel down
 SLANT_GAIN = 0.7  # a slant has to shrink the misfit to this share
 WORST_MISFIT = 0.5
@@ -86,7 +84,7 @@ def check_limb_leads(rows: Array, found: Arrangement) -> None:
 def waves_of(rows: Array) -> Array:
     """Upward deflections without drift or fine noise; zero in the gaps."""
     inked = ~np.isnan(rows)
-    levels = np.where(inked, rows, 0)
+    levels = np.where(inked, rows, 0).astype(np.float64)
     drift = cv2.blur(levels, (DRIFT_PX, 1)) / np.maximum(cv2.blur(1.0 * inked, (DRIFT_PX, 1)), 1e-6)
     return cv2.GaussianBlur((drift - levels) * inked, (9, 1), 1.5)
 
@@ -102,10 +100,12 @@ def limb_misfit(
             return np.inf
         leads = waves_of(leads)
         excess = np.linalg.norm(to_excess @ leads, axis=0)
+        if cabrera:  # any similar traces roughly obey its sums, so judge by how they differ
+            leads -= leads.mean(axis=0)
         size = np.linalg.norm(leads, axis=0) * np.sqrt(len(to_excess) / count)
         # Weighted by size, so that the complexes count and the noise between them does not.
         misfits.append(float((np.mean(excess * size) + FAINT) / (np.mean(size**2) + FAINT)))
-    return max(misfits) * (CABRERA_HANDICAP if cabrera else 1)
+    return max(misfits)
 
 
 @cache

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.polynomial.polynomial import polyvander, polyvander2d
 
 from clinfer.arrays import Array
-from clinfer.tasks.ecg.digitise.grid import SQUARE_MM, exact_frequency, find_grid
+from clinfer.tasks.ecg.digitise.grid import SQUARE_MM, find_grid, upright_frequency
 from clinfer.tasks.ecg.digitise.segment import BLOCK, PX_PER_MM
 from clinfer.tasks.ecg.digitise.surface import fit_surface
 
@@ -18,8 +18,6 @@ BEYOND_GRID_PX = 60 * PX_PER_MM  # traces are sought this far from where the gri
 LARGEST_FLAT_PX = 5_000_000  # A3 with margins; it bounds the segmenter's time and memory
 USUAL_PAGE_MM = 285
 DEGREE = 4
-# Lines this true to the picture's edges are an export's: in the median, and in most tiles.
-STRAIGHT_DEGREES = 0.06, 0.3
 SKEWS = np.radians(np.arange(-12, 12.1, 0.25))
 UNIT_SQUARE = np.stack(np.meshgrid(*[np.linspace(0, 1, 9)] * 2), axis=-1).reshape(-1, 2)
 
@@ -113,14 +111,17 @@ def view_by_grid(picture: Picture) -> View | None:
 
     support = np.concatenate([across.support, down.support])
     marks = flat_of(support)
+    if np.ptp(support, axis=0).min() < BLOCK:
+        return None
     to_seen = np.linalg.lstsq(marks - marks.mean(axis=0), support - support.mean(axis=0))[0]
     seen = UNIT_SQUARE * (size - 1)
-    if _is_straight(families[0].waves) and _is_straight(families[1].waves[:, ::-1]):
-        # An export needs no correction, and would only take on the fit's noise.
-        rough = 1 / (SQUARE_PX * np.diag(to_seen))
-        flat = (
-            seen * SQUARE_PX * (exact_frequency(grey, rough[0]), exact_frequency(grey.T, rough[1]))
-        )
+    # Top to bottom, only where there is grid: a header has none.
+    (left, top), (right, bottom) = np.percentile(support, [0, 100], axis=0).astype(int)
+    strips = grey[top : bottom + 1], cv2.transpose(grey[:, left : right + 1])
+    rough = 1 / (SQUARE_PX * np.diag(to_seen))
+    exact = list(map(upright_frequency, strips, rough))
+    if None not in exact:  # an export needs no correction, and would only take on the fit's noise
+        flat = seen * SQUARE_PX * np.array(exact)
     else:
         in_sight = flat_of(seen)
         low = np.maximum(marks.min(axis=0) - BEYOND_GRID_PX, in_sight.min(axis=0))
@@ -131,12 +132,6 @@ def view_by_grid(picture: Picture) -> View | None:
             seen = (seen + 0.8 * (flat - flat_of(seen)) @ to_seen).clip(-size, 2 * size)
     view = View.through(flat, (seen + 0.5) * shrink - 0.5, from_grid=True)
     return view if view.size.prod() <= LARGEST_FLAT_PX and view.size.min() > BLOCK else None
-
-
-def _is_straight(waves: Array) -> bool:
-    degrees = np.degrees(waves[:, 1] / waves[:, 0])
-    usual, most = STRAIGHT_DEGREES
-    return bool(abs(np.median(degrees)) < usual and np.percentile(abs(degrees), 60) < most)
 
 
 def view_by_ink(picture: Picture) -> View:

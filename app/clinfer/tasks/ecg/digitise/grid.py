@@ -24,6 +24,8 @@ HARMONICS = (1, 2, 3, 4, 5)
 ANGLE_REACH, FREQUENCY_REACH = 11, 13
 CLEAR_COMB = 2.5
 FEWEST_TILES = 6
+FAINT_LINE = 60  # grey levels; darker ink counts for no more
+SAME_IN_BANDS = 0.65
 
 
 @dataclass(frozen=True)
@@ -67,12 +69,25 @@ def find_grid(grey: Array) -> tuple[Lines, Lines] | None:
     return families[0], families[1]
 
 
-def exact_frequency(grey: Array, rough: float) -> float:
-    """Squares per pixel along x, from the whole width at once, where the lines are upright."""
-    profile = np.diff(np.median(grey[:: max(1, len(grey) // 60)], axis=0))
+def upright_frequency(grey: Array, rough: float) -> float | None:
+    """Squares per pixel along x, to a few parts in 100,000; None unless the lines are upright.
+
+    Upright lines, as an export has them, look the same in every band across the picture.
+    """
+    darkness = cv2.min(cv2.dilate(grey, np.ones((1, 5), np.uint8)) - grey, FAINT_LINE)
+    bands = np.diff(
+        [
+            cv2.reduce(band, 0, cv2.REDUCE_AVG, dtype=cv2.CV_32F)[0]
+            for band in np.array_split(darkness, 4)
+        ]
+    )
+    bands /= np.linalg.norm(bands, axis=1, keepdims=True) + 1e-9
+    profile = bands.mean(axis=0)
+    if profile @ profile < SAME_IN_BANDS:
+        return None
     length = 32 * 2048
     spectrum = abs(np.fft.rfft(profile * np.hanning(len(profile)) ** 0.25, length))
-    near = rough * np.linspace(0.99, 1.01, 801)
+    near = rough * np.linspace(0.985, 1.015, 1201)
     harmonics = np.interp(np.outer(HARMONICS, near) * length, np.arange(len(spectrum)), spectrum)
     return float(near[np.square(harmonics).sum(axis=0).argmax()])
 

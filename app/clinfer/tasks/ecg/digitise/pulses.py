@@ -16,7 +16,7 @@ GAIN_TOLERANCE = 0.2  # in the logarithm
 SURE = 0.85
 FEWEST_CELLS = 6
 IN_LINE_PX = 4 * PX_PER_MM
-OFF_ROW_PX = 12 * PX_PER_MM
+OFF_ROW_PX = 13 * PX_PER_MM
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Pulse:
     x: float
     row: int
     height_mm: float
+    hangs: bool  # below the baseline, as in a mirror
     stepped: float  # the chance that it has a second level, for chest leads at half the gain
 
 
@@ -42,7 +43,9 @@ def find_pulses(maps: Maps, rows: Array) -> list[Pulse]:
         tall = float(np.median(heights[full & (heights > 0.8 * heights[full].max())]))
         x, y = (left + width / 2) * CELL, (top + height / 2) * CELL
         stepped = float(probability(maps.stepped[int(y) // BLOCK, int(x) // BLOCK]))
-        pulses.append(Pulse(x, int(off_row.argmin()), tall, stepped))
+        row = int(off_row.argmin())
+        hangs = abs(levels[row] - top * CELL) < off_row[row] / 3
+        pulses.append(Pulse(x, row, tall, hangs, stepped))
     # Pulses stand in columns. Where some do, a lone one is a corner of the frame, or a letter.
     xs = np.array([pulse.x for pulse in pulses])
     in_line = (abs(xs - xs[:, None]) < IN_LINE_PX).sum(axis=1) > 1

@@ -166,6 +166,8 @@ def _scale(sighting: _Sighting, found: Arrangement) -> tuple[Scale, Scale, list[
             raise refusals.no_scale()
         scale = Scale(speed, 10.0, 10.0)
         return scale, scale, ["No calibration pulse was found, so 10 mm/mV was assumed."]
+    if np.mean([pulse.hangs for pulse in pulses]) > 0.6:
+        raise refusals.mirrored()
     zoom = 1.0 if sighting.view.from_grid else size
     heights = pulse_heights(pulses, found.layout, found.columns)
     limb, chest = (standard_gain(height / zoom) for height in heights)

@@ -36,6 +36,14 @@ def limb_leads_disagree() -> Unjudgeable:
     )
 
 
+def mirrored() -> Unjudgeable:
+    return Unjudgeable(
+        "mirrored",
+        "The calibration pulses point the wrong way, so the picture is a mirror image. Flip it, "
+        "or take it with the rear camera.",
+    )
+
+
 def no_chest_leads() -> Unjudgeable:
     return Unjudgeable("chest-leads-missing", f"The page shows the limb leads alone. {WHOLE_PAGE}")
 

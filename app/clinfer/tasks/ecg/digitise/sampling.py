@@ -1,15 +1,15 @@
-"""Turns rows of pixels into twelve leads in millivolts, and checks the rhythm strips."""
+"""Turns rows of pixels into twelve leads in millivolts."""
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from clinfer.arrays import Array
 from clinfer.tasks.ecg.digitise import refusals
-from clinfer.tasks.ecg.digitise.arrangement import EDGE_PX, Arrangement, waves_of
+from clinfer.tasks.ecg.digitise.arrangement import Arrangement
 from clinfer.tasks.ecg.digitise.layouts import FIRST_CHEST_LEAD, printed_order
 from clinfer.tasks.ecg.digitise.segment import PX_PER_MM
+from clinfer.tasks.ecg.digitise.strips import continue_a_lead
 from clinfer.tasks.ecg.leads import LEAD_NAMES, RATE_HZ, SAMPLES, Leads
 
 BRIDGED_PX = 8  # shorter gaps in a trace are filled in
@@ -17,12 +17,6 @@ LEAST_SHOWN = 0.5  # of a lead's window
 FLAT_MV = 0.05
 MOST_LEADS_LOST = 2
 LENGTH_TOLERANCE = 0.018  # columns this close to 2.5, 5 or 10 s are taken as exactly that
-SAME_TRACE, SAME_BEAT = 0.8, 0.7  # correlations
-STRIP_LAG_PX = 6
-BEAT_PX = 40  # on each side of a complex
-STRIP_ODDS = np.array([0, 0.06, 0, 0, 0, 0, 0.02, 0, 0, 0, 0.02, 0])  # II, V1 and V5 are usual
-
-_Window = tuple[int, slice, Array]  # a lead of the block: its index, its pixels and its wave
 
 
 @dataclass(frozen=True)
@@ -68,20 +62,18 @@ def sample_leads(
         raise refusals.leads_missing()
     warnings = [f"Lead {name} is flat or illegible, and was left out." for name in lost]
 
-    windows = _windows(rows, arrangement) if layout.strips else []
-    for row in range(layout.rows, len(rows)):
-        match = _strip_lead(rows[row], windows)
-        if match is not None:
-            lead, lag = match
-            points = _points(rows[row], slice(0, rows.shape[1]))
-            at = columns.starts[0] + lag + np.arange(SAMPLES) * px_per_sample
-            strip = _resampled(points, at) / scale.px_per_mv(lead)
-            if _continue_lead(millivolts[lead], strip):
-                traces.append(Trace(LEAD_NAMES[lead], points))
-                continue
-        if not _shows_same_beats(rows[row], windows):
-            raise refusals.strip_disagrees()
-        warnings.append("A rhythm strip is not in step with the twelve leads, and was left out.")
+    windows = millivolts.copy()
+    for row in rows[layout.rows :]:
+        points = _points(row, slice(0, len(row)))
+        strip = _resampled(points, columns.starts[0] + np.arange(SAMPLES) * px_per_sample)
+        as_each_lead = strip / np.array([[scale.px_per_mv(lead)] for lead in range(12)])
+        lead = continue_a_lead(millivolts, windows, as_each_lead)
+        if lead is None:
+            warnings.append(
+                "A rhythm strip is not in step with the twelve leads, and was left out."
+            )
+        else:
+            traces.append(Trace(LEAD_NAMES[lead], points))
     return Leads(millivolts), traces, list(dict.fromkeys(warnings))
 
 
@@ -111,57 +103,3 @@ def _is_lost(values: Array, lead: int) -> bool:
         return True
     # A limb lead may truly be flat, and its neighbours vouch for it. No chest lead is.
     return lead >= FIRST_CHEST_LEAD and bool(np.ptp(shown[5:-5]) < FLAT_MV)
-
-
-def _windows(rows: Array, arrangement: Arrangement) -> list[_Window]:
-    found = []
-    for place, (lead, sign) in enumerate(zip(*printed_order(arrangement.cabrera), strict=True)):
-        column, row = divmod(place, arrangement.layout.rows)
-        part = arrangement.columns.pixels(column, rows.shape[1] - STRIP_LAG_PX, EDGE_PX)
-        part = slice(max(part.start, STRIP_LAG_PX), part.stop)
-        if part.stop - part.start > 2 * BEAT_PX:
-            found.append((int(lead), part, sign * waves_of(rows[None, row, part])[0]))
-    return found
-
-
-def _correlations(wave: Array, template: Array) -> Array:
-    pair = (part[None].astype(np.float32) for part in (wave, template))
-    return np.asarray(cv2.matchTemplate(*pair, cv2.TM_CCOEFF_NORMED)[0])
-
-
-def _strip_lead(row: Array, windows: list[_Window]) -> tuple[int, float] | None:
-    """The lead whose window the strip repeats, and by how many pixels the strip lags."""
-    matches = []
-    for lead, part, wave in windows:
-        around = waves_of(row[None, part.start - STRIP_LAG_PX : part.stop + STRIP_LAG_PX])[0]
-        correlations = _correlations(around, wave)
-        best = int(correlations.argmax())
-        if correlations[best] > SAME_TRACE:
-            strip = around[best : best + len(wave)]
-            unlike = np.std(strip - wave) / (np.std(strip) + np.std(wave) + 1e-9)
-            matches.append((unlike - STRIP_ODDS[lead], lead, float(best - STRIP_LAG_PX)))
-    return min(matches)[1:] if matches else None
-
-
-def _continue_lead(lead: Array, strip: Array) -> bool:
-    """Fill in the rest of a lead from its strip, if the two agree where both are shown."""
-    both = ~np.isnan(lead + strip)
-    if both.sum() < RATE_HZ / 2:
-        return False
-    pair = np.array([lead[both], strip[both]])
-    smooth = cv2.blur(pair, (5, 1))
-    if _correlations(*smooth)[0] < SAME_TRACE - 0.1:
-        return False
-    lead += np.median(pair[1] - pair[0])
-    np.copyto(lead, strip, where=np.isnan(lead))
-    return True
-
-
-def _shows_same_beats(row: Array, windows: list[_Window]) -> bool:
-    """Whether a strip that was recorded at another time still looks like one of the leads."""
-    strip = waves_of(row[None])[0]
-    for _, _, wave in windows:
-        peak = int(abs(wave[BEAT_PX:-BEAT_PX]).argmax())
-        if _correlations(strip, wave[peak : peak + 2 * BEAT_PX]).max() > SAME_BEAT:
-            return True
-    return False

@@ -10,11 +10,12 @@ from clinfer.tasks.ecg.digitise.grid import FEWEST_TILES, Lines
 # A polynomial covers rotation, perspective and a gentle bend alike.
 POWERS = np.array([(i, degree - i) for degree in range(5) for i in range(degree + 1)])
 # The usual size of each degree's terms, as a share of the linear ones.
-USUAL_SIZE = np.array([1e3, 1e3, 0.05, 0.012, 0.005])[POWERS.sum(axis=1)]
+USUAL_SIZE = np.array([1e3, 1e3, 0.08, 0.02, 0.008])[POWERS.sum(axis=1)]
 WAVE_ERROR = 0.004  # as a share of the wave vector
 PHASE_ERROR = 0.03  # squares
 STRETCHES = np.linspace(0.96, 1.04, 41)  # all tiles may misjudge the spacing alike
-AGREEMENT = 0.025  # tiles whose wave is further than this from the fit saw something else
+SLOPE_SAY = 0.15  # beside the lines' positions, since the tiles' slopes tend to err together
+AGREEMENT = 0.04  # tiles whose wave is further than this from the fit saw something else
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ def fit_surface(lines: Lines, size: Array) -> Surface | None:
         weights = np.linalg.solve(normal, evidence)
         fitted = slopes @ weights
     agree = np.hypot(*(waves - fitted).T) < AGREEMENT * scale
-    if agree.sum() < max(FEWEST_TILES, len(agree) / 2):
+    if agree.sum() < max(FEWEST_TILES, 0.4 * len(agree)):
         return None
 
     # Slopes add up their errors across the page; the lines' positions pin the surface down.
@@ -61,7 +62,8 @@ def fit_surface(lines: Lines, size: Array) -> Surface | None:
     best = abs(fits).argmax()
     weights, evidence = weights * STRETCHES[best], evidence * STRETCHES[best]
     weights[0] = np.angle(fits[best]) / (2 * np.pi)
-    for tolerance in (0.3, 0.15, 0.08):
+    normal, evidence = prior + (normal - prior) * SLOPE_SAY, evidence * SLOPE_SAY
+    for tolerance in (0.4, 0.3, 0.2, 0.1):
         misses = np.angle(phases * np.exp(-2j * np.pi * (terms @ weights))) / (2 * np.pi)
         weighted = terms.T * clarity * (1 + (misses / tolerance) ** 2) ** -2 / PHASE_ERROR**2
         positions = terms @ weights + misses
