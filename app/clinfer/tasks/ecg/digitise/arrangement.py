@@ -27,6 +27,7 @@ FAINT = 0.03  # square pixels; traces that swing no more than this prove nothing
 SLANTS = np.linspace(-0.03, 0.03, 17)  # pixels across for each pixel down
 SLANT_GAIN = 0.7  # a slant has to shrink the misfit to this share
 WORST_MISFIT = 0.5
+CABRERA_HANDICAP = 1.6  # neighbouring chest leads come close to obeying that order's sums
 CLOSE_FIT = 0.15
 
 
@@ -65,7 +66,8 @@ def print_slant(rows: Array, found: list[Arrangement]) -> float:
         moved = np.array(
             [np.interp(x + lag, x, row) for row, lag in zip(rows[:6], lags, strict=False)]
         )
-        return min(limb_misfit(moved, a.layout, a.cabrera, a.columns) for a in found)
+        # Not in Cabrera order, whose sums any one trace obeys once it is shifted by even steps.
+        return min(limb_misfit(moved, a.layout, False, a.columns) for a in found if not a.cabrera)
 
     misfits = np.array([misfit(slant) for slant in SLANTS])
     worthwhile = misfits.min() < min(SLANT_GAIN * found[0].misfit, WORST_MISFIT)
@@ -105,7 +107,7 @@ def limb_misfit(
         size = np.linalg.norm(leads, axis=0) * np.sqrt(len(to_excess) / count)
         # Weighted by size, so that the complexes count and the noise between them does not.
         misfits.append(float((np.mean(excess * size) + FAINT) / (np.mean(size**2) + FAINT)))
-    return max(misfits)
+    return max(misfits) * (CABRERA_HANDICAP if cabrera else 1)
 
 
 @cache

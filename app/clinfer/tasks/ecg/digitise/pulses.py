@@ -25,7 +25,7 @@ class Pulse:
     row: int
     height_mm: float
     hangs: bool  # below the baseline, as in a mirror
-    stepped: float  # the chance that it has a second level, for chest leads at half the gain
+    stepped: bool  # it has a second level, for chest leads at half the gain
 
 
 def find_pulses(maps: Maps, rows: Array) -> list[Pulse]:
@@ -42,7 +42,8 @@ def find_pulses(maps: Maps, rows: Array) -> list[Pulse]:
         full = under.max(axis=0) > SURE
         tall = float(np.median(heights[full & (heights > 0.8 * heights[full].max())]))
         x, y = (left + width / 2) * CELL, (top + height / 2) * CELL
-        stepped = float(probability(maps.stepped[int(y) // BLOCK, int(x) // BLOCK]))
+        steps_down = heights[full][-1] < 0.8 * tall  # a cropped pulse may fool the network
+        stepped = steps_down and maps.stepped[int(y) // BLOCK, int(x) // BLOCK] > 0
         row = int(off_row.argmin())
         hangs = abs(levels[row] - top * CELL) < off_row[row] / 3
         pulses.append(Pulse(x, row, tall, hangs, stepped))
@@ -63,7 +64,7 @@ def pulse_heights(pulses: list[Pulse], layout: Layout, columns: Columns) -> tupl
 
     limb = np.median([nearest(place).height_mm for place in range(6)])
     chest = np.median([nearest(place).height_mm for place in range(6, 12)])
-    stepped = np.mean([pulse.stepped for pulse in pulses]) > 0.5
+    stepped = np.mean([pulse.stepped for pulse in pulses]) > 0.6
     return float(limb), float(limb / 2 if stepped else chest)
 
 
