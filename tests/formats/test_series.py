@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pydicom import uid
 
 from clinfer import limits
 from clinfer.errors import TooLarge
 from clinfer.formats.dicom import open_dicom
-from clinfer.formats.series import group_series, read_stacks
-from tests.formats.files import sample
+from clinfer.formats.series import open_series, read_stacks
+from tests.formats.files import picture_dataset, sample, written
 from tests.mri.heads import SAGITTAL, dicom_series, dicom_slice, enhanced_dicom
 
 FRAMES = np.arange(5 * 4 * 6, dtype=np.uint16).reshape(5, 4, 6)
@@ -72,8 +73,17 @@ def test_frame_picks_by_stored_order():
 
 def test_files_without_pixels_are_in_no_series():
     files = [*dicom_series(FRAMES), dicom_slice(FRAMES[0], SeriesInstanceUID="1.9")]
-    datasets = [open_dicom(data) for data in (*files, sample("waveform_ecg.dcm"))]
-    assert list(map(len, group_series(datasets))) == [5, 1]
+    assert list(map(len, open_series([*files, sample("waveform_ecg.dcm")]))) == [5, 1]
+
+
+def test_deflated_files_share_one_limit(monkeypatch):
+    content = written(
+        picture_dataset(np.zeros((300, 300), np.uint8)), uid.DeflatedExplicitVRLittleEndian
+    )
+    monkeypatch.setattr(limits, "INFLATED_BYTES", 200_000)
+    assert len(open_series([content] * 2)[0]) == 2
+    with pytest.raises(TooLarge):
+        open_series([content] * 3)
 
 
 @pytest.mark.parametrize(("limit", "value"), [("VOXELS", FRAMES.size - 1), ("FILES", 4)])

@@ -138,8 +138,10 @@ def test_what_is_not_one_persons_t1_is_refused(refusal_of):
     assert refusal_of(png(head()), b"hello") == (415, "unsupported-format")
 
 
-def test_a_volume_with_no_brain_is_refused(refusal_of):
-    noise = np.random.default_rng(0).integers(0, 255, (90, 90, 90), np.uint8)
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("size", [255, 3e38])
+def test_a_volume_with_no_brain_is_refused(refusal_of, size):
+    noise = np.random.default_rng(0).uniform(-size, size, (90, 90, 90)).astype(np.float32)
     assert refusal_of(nifti(noise).to_bytes()) == (422, "not-a-t1-brain-slice")
 
 

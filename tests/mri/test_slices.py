@@ -81,7 +81,6 @@ SAME_PICTURE = {
     "DICOM, MONOCHROME1": lambda p: dicom_slice(255 - p, photometric="MONOCHROME1"),
     "DICOM, no preamble": lambda p: dicom_slice(p)[132:],
     "DICOM, RLE": lambda p: compressed(p, uid.RLELossless),
-    "DICOM, tall pixels": lambda p: dicom_slice(p.repeat(2, axis=1), PixelSpacing=[1, 0.5]),
 }
 
 
@@ -89,7 +88,13 @@ SAME_PICTURE = {
 def test_each_form_of_a_slice_gets_the_same_answer(ask, form):
     picture = np.ascontiguousarray(head())
     found, expected = ask(SAME_PICTURE[form](picture)), ask(png(picture))
-    assert found.probabilities == pytest.approx(expected.probabilities, abs=0.05)
+    assert found.probabilities == pytest.approx(expected.probabilities, abs=0.02)
+
+
+def test_oblong_pixels_are_made_square(ask, refusal_of):
+    wide = head().repeat(2, axis=1)
+    assert ask(dicom_slice(wide, PixelSpacing=[1, 0.5])).heights_mm == pytest.approx([16], abs=2)
+    assert refusal_of(dicom_slice(wide)) == (422, "not-a-t1-brain-slice")
 
 
 def test_a_tiff_of_several_pages_needs_page(ask, refusal_of):
@@ -199,7 +204,7 @@ def test_other_dicom_files_are_refused(refusal_of, name, cause):
     arrays(
         np.float32,
         array_shapes(min_dims=2, max_dims=2, max_side=40),
-        elements=st.floats(allow_nan=False, allow_infinity=False, width=32),
+        elements=st.floats(-(2.0**66), 2.0**66, width=32),
     ),
     st.integers(1, 8),
 )

@@ -1,5 +1,6 @@
 """DICOM slices, in many files or in one, as stacks with their place in the patient."""
 
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,7 @@ import numpy as np
 from clinfer import limits
 from clinfer.arrays import Array
 from clinfer.errors import TooLarge
-from clinfer.formats.dicom import KIND
+from clinfer.formats.dicom import KIND, open_dicom
 from clinfer.formats.dicom_pixels import frame_count, read_frame, read_frames
 from clinfer.formats.guards import chosen_index, refusing_damage
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 LPS_TO_RAS = np.array([-1.0, -1.0, 1.0])
 PIXEL_MM = (0.01, 100.0)
 FARTHEST_MM = 1e4
+INTERLEAVED_STACKS = 8  # a frame is compared with no more, so that time stays linear
 SAME_PLACE_MM = 0.01
 SAME_DIRECTION = 0.01  # the largest difference between direction cosines within a stack
 
@@ -56,11 +58,19 @@ class _Frame:
         )
 
 
-def group_series(datasets: Sequence["Dataset"]) -> list[list["Dataset"]]:
+def open_series(files: Sequence[bytes]) -> list[list["Dataset"]]:
     """The files that hold pixels, by series. A DICOMDIR or a report holds none."""
     series: dict[str, list[Dataset]] = {}
+    inflated = 0
     with refusing_damage(KIND):
-        for dataset in filter(frame_count, datasets):
+        for dataset in filter(frame_count, map(open_dicom, files)):
+            inflated += dataset.buffer.seek(0, io.SEEK_END)
+            if inflated > limits.INFLATED_BYTES:
+                raise TooLarge(
+                    "inflates-too-large",
+                    f"The DICOM files inflate to over {limits.INFLATED_BYTES // limits.MIB:,} MiB. "
+                    "Send one series only.",
+                )
             series.setdefault(str(dataset.get("SeriesInstanceUID")), []).append(dataset)
     return list(series.values())
 
@@ -81,8 +91,8 @@ def read_stacks(series: Sequence["Dataset"], frame: int | None = None) -> list[S
         groups: list[list[_Frame]] = []
         for file, count in enumerate(counts):
             for index in [chosen_index(frame, count, "frame")] if frame else range(count):
-                found = _describe(series[file], file, index)
-                if group := next((g for g in groups if found.is_parallel_to(g[0])), None):
+                found, recent = _describe(series[file], file, index), groups[-INTERLEAVED_STACKS:]
+                if group := next((g for g in recent if found.is_parallel_to(g[0])), None):
                     group.append(found)
                 else:
                     groups.append([found])
@@ -100,7 +110,7 @@ def read_stacks(series: Sequence["Dataset"], frame: int | None = None) -> list[S
 
 
 def frame_field(dataset: "Dataset", index: int, macro: str, keyword: str) -> Any:
-    """A frame's field. An enhanced file has it in the frame's functional group or the shared one."""
+    """A frame's field. An enhanced file has it in the frame's own or shared functional group."""
     own = dataset.get("PerFrameFunctionalGroupsSequence") or []
     shared = dataset.get("SharedFunctionalGroupsSequence") or []
     for group in (*own[index : index + 1], *shared):

@@ -22,7 +22,8 @@ OASIS = DataSource(
     ),
 )
 CAUTIONS = [
-    "The label is a clinician's rating of the person (CDR 0, 0.5, 1, 2), not a reading of the scan.",
+    "The label is a clinician's rating of the person (CDR 0, 0.5, 1, 2), "
+    "not a reading of the scan.",
     "In OASIS-1 nobody under 60 has dementia, so part of what the model sees is age. "
     "For older people, go by the figures for 60 and over.",
     "The probabilities hold for the training set's mix of people, of whom half have dementia. "

@@ -1,4 +1,4 @@
-"""Qasim et al.: SqueezeNet's 1,000 outputs, PCA, and two nearest neighbours by Manhattan distance."""
+"""Qasim et al.: SqueezeNet's 1,000 outputs, PCA, and the two nearest Manhattan neighbours."""
 
 from dataclasses import dataclass
 from typing import Any

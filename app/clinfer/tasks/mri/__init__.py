@@ -17,6 +17,7 @@ TASK = FileTask(
     ),
     response=MriPrediction,
     options=MriOptions,
+    # The example is a phantom with a simulated skull, from `clinfer_training.mri.simulate`.
     example=Example("mri.png", Path(__file__).with_name("example.png").read_bytes),
     predictor=MriPredictor,
     max_bytes=limits.MRI_BYTES,

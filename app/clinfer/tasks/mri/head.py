@@ -16,6 +16,7 @@ MARGIN_LEVEL = 0.3
 RIVAL_AREA = 0.5
 MIN_THUMBNAIL_AREA = 50
 MARGIN = 0.08
+OUTLIER_CLIP = 8
 SCALP_CLIP = 1.15  # fat is far brighter than white matter, and would outweigh it
 
 
@@ -60,7 +61,9 @@ def find_head(picture: Array) -> Head | None:
     if white <= darkest:
         return None
     ellipse = np.linalg.inv(from_working) @ from_thumbnail @ ellipse
-    return Head((working - darkest) / (white - darkest), ellipse, from_working, alone)
+    span = white - darkest
+    levels = np.clip(working - darkest, -span, OUTLIER_CLIP * span) / span
+    return Head(levels, ellipse, from_working, alone)
 
 
 def _fitted(picture: Array, side: int) -> tuple[Array, Array]:

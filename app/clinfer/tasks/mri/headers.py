@@ -7,7 +7,7 @@ from clinfer.errors import Unjudgeable
 from clinfer.formats.dicom import KIND
 from clinfer.formats.dicom_pixels import frame_count
 from clinfer.formats.guards import refusing_damage
-from clinfer.formats.series import frame_field, group_series
+from clinfer.formats.series import frame_field, open_series
 from clinfer.tasks.mri.checks import EXPECTED, wrong_contrast
 
 if TYPE_CHECKING:
@@ -19,10 +19,10 @@ MAX_T1_REPETITION_MS = 1400  # of a spin echo with no inversion pulse
 OTHER_CONTRASTS = ("T2", "T2_STAR", "PROTON_DENSITY", "FLUID_ATTENUATED", "DIFFUSION", "STIR")
 
 
-def t1_series(datasets: Sequence["Dataset"]) -> list[list["Dataset"]]:
+def t1_datasets(files: Sequence[bytes]) -> list["Dataset"]:
     """One person's one T1 series, or several series of one slice each, from a whole study."""
     with refusing_damage(KIND):
-        everything = group_series(datasets)
+        everything = open_series(files)
         if len({str(d.get("PatientID") or "") for s in everything for d in s} - {""}) > 1:
             raise Unjudgeable(
                 "several-people", "The files are of several people. Send one person's at a time."
@@ -38,7 +38,7 @@ def t1_series(datasets: Sequence["Dataset"]) -> list[list["Dataset"]]:
             "several-series",
             f"The upload holds {len(stacked)} series that may be T1-weighted. Send one of them.",
         )
-    return stacked or usable
+    return [dataset for series in stacked or usable for dataset in series]
 
 
 def _objection(dataset: "Dataset") -> Unjudgeable | None:

@@ -23,7 +23,7 @@ MAX_VOLUME_GAP_MM = 2.2
 MAX_MISSING_MM = 4.5
 MIN_VOLUME_MM = 80
 MAX_AXIAL_TILT = np.radians(40)
-MAX_ASPECT = 4
+MAX_ASPECT, MAX_SQUARED_SIDE = 4, 2048
 HEIGHT_TOLERANCE_MM = 7
 RANGE_TOLERANCE_MM = 2
 # One slice that passes among many that fail is a chance likeness.
@@ -77,8 +77,9 @@ def pictures_of(stack: Stack) -> Iterable[Array]:
         raise not_a_brain_slice()
     if width == height:
         return stack.frames
-    size = np.array(stack.frames.shape[:0:-1]) * [width, height] / min(width, height)
-    return (cv2.resize(frame, size.round().astype(int)) for frame in stack.frames)
+    extent = np.array(stack.frames.shape[:0:-1]) * [width, height]
+    size = np.ceil(extent / max(min(width, height), extent.max() / MAX_SQUARED_SIDE) - 1e-6)
+    return (cv2.resize(frame, size.astype(int)) for frame in stack.frames)
 
 
 def _from_volume(volume: Volume, preparer: Preparer) -> Selection:

@@ -10,13 +10,12 @@ from clinfer import limits
 from clinfer.arrays import Array
 from clinfer.errors import TooLarge, Unjudgeable, Unreadable
 from clinfer.formats.archive import read_zip
-from clinfer.formats.dicom import open_dicom
 from clinfer.formats.guards import chosen_index
 from clinfer.formats.nifti import open_nifti
 from clinfer.formats.picture import read_picture
 from clinfer.formats.series import Stack, read_stacks
 from clinfer.formats.sniff import Format, sniff
-from clinfer.tasks.mri.headers import t1_series
+from clinfer.tasks.mri.headers import t1_datasets
 from clinfer.tasks.mri.preparation import Preparer
 from clinfer.tasks.mri.stacks import (
     MAX_VOLUME_GAP_MM,
@@ -27,6 +26,8 @@ from clinfer.tasks.mri.stacks import (
     is_axial,
     pictures_of,
 )
+
+LARGEST_VALUE = 1e20  # far over any scanner's, and far under where float32 overflows
 
 
 def select_slices(
@@ -43,8 +44,9 @@ def select_slices(
     stacks: list[Stack] = []
     if "dicom" in by_format:
         chosen_index(page, 1, "page")
-        series = t1_series([open_dicom(data) for data in by_format["dicom"]])
-        stacks = [stack for one in series for stack in read_stacks(one, frame)]
+        stacks = read_stacks(t1_datasets(by_format["dicom"]), frame)
+        for stack in stacks:
+            _tame(stack.frames)
         largest = max(stacks, key=lambda stack: len(stack.frames))
         if largest.depths is not None and 2 * len(largest.frames) > sum(
             len(s.frames) for s in stacks
@@ -86,10 +88,15 @@ def _nifti_stack(data: bytes) -> Stack:
     across = int(sizes.argmax() if thick else extents.argmin() if flat else 2)
     order = [*(axis for axis in range(3) if axis != across), across]
     frames = np.ascontiguousarray(voxels.transpose(order[::-1]))
+    _tame(frames)
     # Files that are made from pictures claim some orientation; there the pixels decide.
     axes = None if flat and not thick else (image.affine[:3, :3] / sizes)[:, order]
     depths = np.arange(len(frames)) * sizes[across] if len(frames) > 1 else None
     return Stack(frames, (float(sizes[order[0]]), float(sizes[order[1]])), axes, depths)
+
+
+def _tame(frames: Array) -> None:
+    np.clip(frames, -LARGEST_VALUE, LARGEST_VALUE, out=frames)
 
 
 def _within_limit(pictures: Iterable[Array]) -> Iterator[Array]:
