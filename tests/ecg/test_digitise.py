@@ -7,9 +7,9 @@ from PIL import Image
 
 from clinfer.runtime import Graph
 from clinfer.tasks.ecg.digitise import digitise
-from clinfer_training.ecg.figures import snr_db
 from clinfer_training.ecg.render import Style, photograph, render_page, scan, synthetic_ecg
 from clinfer_training.ecg.segmenter import pretrained_segmenter
+from clinfer_training.ecg.segmenter_command import aligned_snr
 
 GRAPH = Graph(pretrained_segmenter().onnx)
 STYLE = Style(px_per_mm=6, row_pitch_mm=26)
@@ -20,21 +20,8 @@ def read(pixels):
     return digitise(np.ascontiguousarray(pixels), GRAPH)
 
 
-def lead_snr(found, true):
-    """Each lead's signal-to-noise ratio, at its best shift of up to 15 ms."""
-    samples = np.arange(found.millivolts.shape[1])
-
-    def shifted(lead, other, shift):
-        moved = np.interp(samples + shift, samples, lead) + 0 * other
-        return snr_db(moved[None], np.nan_to_num(other)[None])
-
-    pairs = zip(found.millivolts, true.millivolts, strict=True)
-    shifts = np.arange(-1.5, 1.6, 0.25)
-    return np.array([max(shifted(*pair, shift) for shift in shifts) for pair in pairs])
-
-
 def assert_follows(reading, page, least_db=12):
-    snr = lead_snr(reading.leads, page.leads)
+    snr = aligned_snr(reading.leads, page.leads)
     assert np.median(snr) > least_db
     assert snr.min() > 5
     assert (reading.leads.shown == page.leads.shown).mean() > 0.98
@@ -141,13 +128,13 @@ def test_a_print_that_leans_against_its_grid_is_squared():
 def test_printed_text_does_not_change_the_leads():
     texts = [("Normal ECG",), ("*** ACUTE MI ***", "50 mm/s  5 mm/mV  Cabrera")]
     first, second = (read(render_page(SIGNAL, replace(STYLE, header=t)).rgb).leads for t in texts)
-    assert np.median(lead_snr(first, second)) > 25
+    assert np.median(aligned_snr(first, second)) > 25
 
 
 def test_a_cropped_end_does_not_shift_the_columns():
     page = render_page(SIGNAL, replace(STYLE, separator="bar"))
     reading = read(page.rgb[:, :-130])
-    assert np.median(lead_snr(reading.leads, page.leads)[:9]) > 12
+    assert np.median(aligned_snr(reading.leads, page.leads)[:9]) > 12
     assert not reading.leads.shown[11, -40:].any()
 
 
@@ -182,4 +169,4 @@ def test_a_published_jpeg_reads_like_its_lossless_copy(shared_data):
     root = shared_data / "ecg" / "mendeley"
     paths = root / "jpeg_examples" / "normal_0200.jpg", root / "normal" / "normal_0200.webp"
     jpeg, lossless = (read(np.asarray(Image.open(path).convert("RGB"))).leads for path in paths)
-    assert np.median(lead_snr(jpeg, lossless)) > 20
+    assert np.median(aligned_snr(jpeg, lossless)) > 20
