@@ -63,6 +63,7 @@ NO_ECGS = {
     "white": lambda rng: np.full((900, 1300, 3), 255, np.uint8),
     "black": lambda rng: np.zeros((900, 1300), np.uint8),
     "noise": lambda rng: rng.integers(0, 256, (900, 1300, 3), np.uint8),
+    "ribbon": lambda rng: np.full((160, 90_000), 255, np.uint8),
     "scenery": scenery,
     "head slice": head_slice,
     "text": text_page,

@@ -67,7 +67,7 @@ def test_the_truth_moves_with_the_damage(damage):
 
 def test_the_target_maps_lead_back_to_the_traces():
     page = render_page(SIGNAL, Style(layout="12x1", px_per_mm=segment.PX_PER_MM))
-    targets = target_maps(page)
+    targets = target_maps(replace(page, rgb=page.rgb[:, :1300]))
     path, point, offset = (
         targets[part].transpose(1, 2, 0).reshape(targets.shape[1], -1)
         for part in (segment.PATH, segment.POINT, segment.OFFSET)

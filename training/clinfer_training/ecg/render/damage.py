@@ -99,7 +99,7 @@ def _light(size: tuple[int, ...], rng: np.random.Generator) -> Array:
     for _ in range(rng.integers(4)):
         ends = (rng.uniform(-0.2, 1.2, (2, 2)) * shape[::-1]).astype(np.int32)
         crease = cv2.polylines(np.zeros(shape, np.uint8), [ends], False, 255, 1, cv2.LINE_AA)
-        light *= 1 - crease * np.float32(rng.uniform(0, 0.2) / 255)
+        light = light * (1 - crease * np.float32(rng.uniform(0, 0.2) / 255))
     tint = 255 * rng.uniform((0.9, 0.88, 0.75), 1)
     return cv2.resize((light[..., None] * tint).clip(0, 255).astype(np.uint8), size)
 

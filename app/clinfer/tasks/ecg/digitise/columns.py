@@ -42,7 +42,7 @@ def without_scraps(rows: Array) -> Array:
     lengths = (~np.isnan(rows)).sum(axis=1)
     whole = np.flatnonzero(lengths > 0.4 * lengths.max(initial=0))
     inner = slice(whole[0], whole[-1] + 1) if len(whole) else slice(0)
-    return rows[inner][lengths[inner] > 0]
+    return rows[inner].compress(lengths[inner] > 0, axis=0)
 
 
 def row_levels(rows: Array) -> Array:
@@ -74,13 +74,12 @@ def _ten_seconds(rows: Array, pulse: Array, start: float, end: float) -> tuple[f
     if -2.2 < excess < -0.7:  # some recorders stop a sample short
         return start, start + USUAL_ROW_PX
     if EVEN_PX / 2 < excess < LONGEST_FOOT_PX:  # a pulse's foot may run on into the trace
-        at_start, at_end = (
-            np.median(
-                [_around(pulse, y, int(x) // CELL, 4).max(initial=0) for y in row_levels(rows)]
-            )
-            > 0.5
-            for x in (start, end)
-        )
+        levels = row_levels(rows)
+        chances = [
+            [_around(pulse, y, int(x) // CELL, 4).max(initial=0) for x in (start, end)]
+            for y in levels
+        ]
+        at_start, at_end = np.median(chances, axis=0) > 0.5
         if at_start != at_end:
             return (start + excess, end) if at_start else (start, end - excess)
     return start, end
@@ -113,11 +112,10 @@ def find_columns(count: int, rows: Array, maps: Maps) -> Columns | None:
         return Columns(even, width)
     # The leads change elsewhere than at even steps, so an end is cropped or hidden.
     index = np.arange(1, count)[clear]
-    width = (
-        float(np.polyfit(index, seen[clear], 1)[0])
-        if count > 2
-        else max(seen[0] - start, end - seen[0])
-    )
+    if count == 2:
+        width = max(seen[0] - start, end - seen[0])
+    else:
+        width = float(np.polyfit(index, seen[clear], 1)[0])
     return Columns(np.mean(seen[clear] - width * index) + width * np.arange(count), width)
 
 

@@ -107,7 +107,8 @@ def view_by_grid(picture: Picture) -> View | None:
         return None
 
     def flat_of(points: Array) -> Array:
-        return np.column_stack([across(points), down(points)]) * SQUARE_PX
+        flat: Array = np.column_stack([across(points), down(points)]) * SQUARE_PX
+        return flat
 
     support = np.concatenate([across.support, down.support])
     marks = flat_of(support)
@@ -115,7 +116,7 @@ def view_by_grid(picture: Picture) -> View | None:
         return None
     to_seen = np.linalg.lstsq(marks - marks.mean(axis=0), support - support.mean(axis=0))[0]
     seen = UNIT_SQUARE * (size - 1)
-    # Top to bottom, only where there is grid: a header has none.
+    # The lines are compared only where the grid was seen: a header has none.
     (left, top), (right, bottom) = np.percentile(support, [0, 100], axis=0).astype(int)
     strips = grey[top : bottom + 1], cv2.transpose(grey[:, left : right + 1])
     rough = 1 / (SQUARE_PX * np.diag(to_seen))

@@ -32,7 +32,8 @@ from clinfer.tasks.ecg.digitise.segment import BLOCK, CELL, Maps, probability, s
 from clinfer.tasks.ecg.leads import Leads
 
 SHORTEST_PX, NARROWEST_PX = 600, 160
-DARK_SCREEN = 60
+LONGEST_SHAPE = 8  # length to width; three rows at 50 mm/s are about 6
+DARK_SCREEN = 60  # grey levels
 FEWEST_ROWS = 3
 NEAR_SCALE = 0.1  # in the logarithm: the segmenter does as well this far from the working scale
 SURELY_SLOW, SURELY_FAST = 0.6, 0.85  # shares of the traces that look drawn at 50 mm/s
@@ -83,6 +84,8 @@ def digitise(pixels: Array, graph: Graph) -> Reading:
     """Read a uint8 picture, RGB or grey, with the segmenter `graph`; or raise `Unjudgeable`."""
     if max(pixels.shape[:2]) < SHORTEST_PX or min(pixels.shape[:2]) < NARROWEST_PX:
         raise refusals.too_small(SHORTEST_PX)
+    if max(pixels.shape[:2]) > LONGEST_SHAPE * min(pixels.shape[:2]):
+        raise refusals.no_traces()
     rgb = pixels if pixels.ndim == 3 else cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
     picture = Picture(_dark_on_light(rgb))
     refusal = None

@@ -104,7 +104,10 @@ def _moves(cells: Array, path: Array) -> Array:
     here, there = cells[:, :-1], cells[:, 1:]
     moves = np.minimum(abs(toll[here, between][:, None] - toll[there, between]), 2 * LIFT_COST)
     lifted, lifted_next = here[:, None] < 0, there < 0
-    return np.where(lifted | lifted_next, np.float32(LIFT_COST) * (lifted != lifted_next), moves)
+    costs: Array = np.where(
+        lifted | lifted_next, np.float32(LIFT_COST) * (lifted != lifted_next), moves
+    )
+    return costs
 
 
 def _cheapest(costs: Array, moves: Array) -> Array:

@@ -78,4 +78,5 @@ def probability(log_odds: Array) -> Array:
 
 def cell_middle(cell: Array) -> Array:
     """The pixel coordinate of a cell's middle."""
-    return cell * CELL + (CELL - 1) / 2
+    middle: Array = cell * CELL + (CELL - 1) / 2
+    return middle
