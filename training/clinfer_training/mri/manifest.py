@@ -64,7 +64,7 @@ def read_manifest(path: Path) -> Manifest:
 
 def _rows(path: Path) -> list[dict[str, str]]:
     def is_header(cells: Sequence[str]) -> bool:
-        return any(key_of(cell) in PERSON_KEYS for cell in cells)
+        return any(key_of(cell) in (*FILE_KEYS, *PERSON_KEYS) for cell in cells)
 
     with open_table(path, is_header) as tables:
         columns = {key_of(name): cells_of(tables, name).cells() for name in tables[0].header}
