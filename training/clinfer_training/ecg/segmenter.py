@@ -17,7 +17,7 @@ from clinfer_training.networks import export_network, train_epochs
 from clinfer_training.recipe import Run
 
 PRETRAINED = Path(__file__).with_suffix(".onnx")
-ROUNDS = 8  # each renders new pages, so that memory stays flat
+ROUNDS = 16  # each renders new pages, so that memory stays flat
 PAGES_PER_ROUND = 256
 EPOCHS_PER_ROUND = 3
 BATCH = 32
