@@ -95,7 +95,7 @@ def _light(size: tuple[int, ...], rng: np.random.Generator) -> Array:
     outline = rng.uniform(-0.3, 1.3, (4, 2)) * shape[::-1]
     cv2.fillPoly(shadow, [outline.astype(np.int32)], rng.uniform(0.5, 1))
     softness = int(rng.integers(3, 50))
-    light *= cv2.blur(shadow, (softness, softness))
+    light = cv2.multiply(light, cv2.blur(shadow, (softness, softness)))
     for _ in range(rng.integers(4)):
         ends = (rng.uniform(-0.2, 1.2, (2, 2)) * shape[::-1]).astype(np.int32)
         crease = cv2.polylines(np.zeros(shape, np.uint8), [ends], False, 255, 1, cv2.LINE_AA)
