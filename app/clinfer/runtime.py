@@ -25,7 +25,6 @@ class Graph:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # the default counts the host's cores, not the container's
         options.inter_op_num_threads = 1
-        options.enable_cpu_mem_arena = False  # an arena keeps its largest input's memory for good
         options.log_severity_level = 4
         self._session = onnxruntime.InferenceSession(onnx, options, ["CPUExecutionProvider"])
         self.inputs: list[str] = [node.name for node in self._session.get_inputs()]

@@ -83,6 +83,7 @@ def test_cases_from_the_training_data_are_found_and_left_out(clinic, tmp_path):
     _, result = evaluate(table, tmp_path / "r.html", "--trained-on", tmp_path / "seen.csv")
     assert result["in_training"]["identical"] >= 20
     assert result["measured"]["cases"] == 60 - result["in_training"]["identical"]
+    assert result["measured_with_copies"]["cases"] == 60
 
 
 def test_too_few_people_to_recalibrate_still_get_their_report(clinic, tmp_path, capsys):

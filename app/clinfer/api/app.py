@@ -21,7 +21,7 @@ from clinfer.api.settings import Settings
 from clinfer.api.uploads import MemoryBudget
 from clinfer.catalog import SHIPPED_MODELS, Catalog
 from clinfer.tasks import get_task
-from clinfer.tasks.base import RecordTask
+from clinfer.tasks.records import RecordTask
 
 DESCRIPTION = """\
 Calibrated class probabilities from diabetes indicators, symptoms, ECG pages, MRI and fMRI.

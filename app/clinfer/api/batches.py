@@ -12,9 +12,9 @@ from clinfer.api.problems import NotAcceptable
 from clinfer.api.query import QueryReader
 from clinfer.api.queues import Place
 from clinfer.api.uploads import Lease, read_files
-from clinfer.tasks.base import RecordPredictor, RecordTask
 from clinfer.tasks.batch import Scores
 from clinfer.tasks.batch_output import BatchAnswer, CsvWriter, JsonWriter
+from clinfer.tasks.records import RecordPredictor, RecordTask
 
 
 class BatchRoute(PredictionRoute):

@@ -12,7 +12,7 @@ from clinfer.card import Card, Figure
 from clinfer.catalog import Catalog
 from clinfer.errors import NotFound
 from clinfer.tasks import get_task
-from clinfer.tasks.base import RecordTask
+from clinfer.tasks.records import RecordTask
 
 
 class ModelSummary(BaseModel):

@@ -18,7 +18,8 @@ from clinfer.api.uploads import MemoryBudget, read_files, read_record
 from clinfer.catalog import Catalog
 from clinfer.errors import FieldError, Unjudgeable
 from clinfer.tasks.answers import Prediction
-from clinfer.tasks.base import FileTask, RecordPredictor, RecordTask, Task
+from clinfer.tasks.base import FileTask, Task
+from clinfer.tasks.records import RecordPredictor, RecordTask
 
 
 @dataclass(frozen=True)

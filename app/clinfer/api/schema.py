@@ -9,7 +9,8 @@ import orjson
 
 from clinfer.api.exchange import CSV, FHIR, JSON
 from clinfer.api.problems import PROBLEM, Problem
-from clinfer.tasks.base import FileTask, RecordTask
+from clinfer.tasks.base import FileTask
+from clinfer.tasks.records import RecordTask
 
 Schema = dict[str, Any]
 

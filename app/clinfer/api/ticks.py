@@ -4,7 +4,8 @@ import asyncio
 from typing import Any
 
 from clinfer.tasks.answers import Prediction
-from clinfer.tasks.base import Options, RecordPredictor
+from clinfer.tasks.base import Options
+from clinfer.tasks.records import RecordPredictor
 
 PLAIN = Options()
 

@@ -10,9 +10,9 @@ from typing import Any, BinaryIO, cast
 from clinfer import limits
 from clinfer.errors import Refusal
 from clinfer.scoring.jobs import ModelSource, unopened
-from clinfer.tasks.base import RecordPredictor
 from clinfer.tasks.batch import Rows
 from clinfer.tasks.batch_output import CsvWriter, JsonLinesWriter, Writer
+from clinfer.tasks.records import RecordPredictor
 
 
 @dataclass(frozen=True)

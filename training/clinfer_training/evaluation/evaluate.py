@@ -44,6 +44,7 @@ def evaluate(
 
     outcomes = score_cohort(source, cohort, run)
     site, right = _answered(card, cohort, outcomes, unseen)
+    everyone, _ = _answered(card, cohort, outcomes, np.ones_like(unseen))
     condition = [card.classes.index(name) for name in card.condition]
     answers, ones = site.probabilities.argmax(axis=1), np.ones(len(site.labels))
     screening = _screening(card, site)
@@ -57,6 +58,7 @@ def evaluate(
         repeats=Copies(identical=identical, near_identical=near),
         in_training=in_training,
         measured=assessment.measure(site, condition),
+        measured_with_copies=assessment.measure(everyone, condition) if in_training else None,
         accuracy_with_refusals_wrong=mean_figure(right[unseen], np.array(cohort.people)[unseen]),
         accuracy_among_labelled_classes=_accuracy_among_labelled(site),
         baseline=assessment.frequency_baseline(site.labels, len(card.classes), condition),

@@ -10,7 +10,8 @@ import numpy as np
 from clinfer.arrays import Array
 from clinfer.errors import Refusal
 from clinfer.scoring.jobs import ModelSource, predict_files
-from clinfer.tasks.base import Options, RecordPredictor
+from clinfer.tasks.base import Options
+from clinfer.tasks.records import RecordPredictor
 from clinfer_training.cases import Cohort, FileCase
 from clinfer_training.recipe import Run
 

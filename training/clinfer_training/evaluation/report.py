@@ -53,6 +53,8 @@ def _summary(result: Evaluation) -> Iterator[str]:
     yield "<h2>Figures</h2>"
     yield _paragraph(f"95% intervals come from resampling people. Two-class figures are {sides}.")
     columns = {"your cases": measured.figures, "the model's card": result.card_figures}
+    if result.measured_with_copies:
+        columns["with the left-out cases"] = result.measured_with_copies.figures
     if result.recalibration:
         columns["recalibrated, cross-validated"] = result.recalibration.measured.figures
     yield _table(

@@ -33,6 +33,9 @@ class Evaluation(BaseModel):
     repeats: Copies = Field(description="Inputs that repeat an earlier one.")
     in_training: Copies | None = Field(description="Found by --trained-on, and left out.")
     measured: Measurement = Field(description="On the cases that were answered.")
+    measured_with_copies: Measurement | None = Field(
+        description="With those left-out cases: coarse records of two people can match by chance."
+    )
     accuracy_with_refusals_wrong: Figure | None
     accuracy_among_labelled_classes: Figure | None = Field(
         description="Of the likeliest class among those that the data has, if it lacks some."

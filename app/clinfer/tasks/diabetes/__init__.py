@@ -2,9 +2,10 @@
 
 import orjson
 
-from clinfer.tasks.base import Example, RecordTask
+from clinfer.tasks.base import Example
 from clinfer.tasks.diabetes.predictor import DiabetesPredictor
 from clinfer.tasks.diabetes.schema import DiabetesPrediction, Person, SurveyRecord
+from clinfer.tasks.records import RecordTask
 
 _EXAMPLE = {
     "age_years": 58,

@@ -8,12 +8,13 @@ import numpy as np
 from clinfer.arrays import Array
 from clinfer.formats.table import Table
 from clinfer.runtime import Model
-from clinfer.tasks.base import Options, RecordPredictor
+from clinfer.tasks.base import Options
 from clinfer.tasks.batch import Encoded, Remarks
 from clinfer.tasks.diabetes import columns, records
 from clinfer.tasks.diabetes.explain import explain
 from clinfer.tasks.diabetes.records import BMI, FIELDS, Record
 from clinfer.tasks.diabetes.schema import DiabetesPrediction
+from clinfer.tasks.records import RecordPredictor
 
 USEFUL_FIELDS = 3
 

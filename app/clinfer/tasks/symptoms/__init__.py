@@ -1,6 +1,7 @@
 """One of 41 diseases, or another, from a patient's symptoms."""
 
-from clinfer.tasks.base import Example, RecordTask
+from clinfer.tasks.base import Example
+from clinfer.tasks.records import RecordTask
 from clinfer.tasks.symptoms.predictor import SymptomsPredictor
 from clinfer.tasks.symptoms.schema import NamedSymptoms, SymptomsPrediction, SymptomVector
 from clinfer.tasks.symptoms.vocabulary import vocabulary as list_vocabulary

@@ -9,8 +9,9 @@ import numpy as np
 from clinfer.arrays import Array
 from clinfer.formats.table import Table
 from clinfer.runtime import Model
-from clinfer.tasks.base import Options, RecordPredictor
+from clinfer.tasks.base import Options
 from clinfer.tasks.batch import Encoded, Remarks
+from clinfer.tasks.records import RecordPredictor
 from clinfer.tasks.symptoms import records
 from clinfer.tasks.symptoms.records import DENIED, PRESENT, Record, stack
 from clinfer.tasks.symptoms.schema import (
