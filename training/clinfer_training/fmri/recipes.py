@@ -104,7 +104,7 @@ def _train_network(
 ) -> TrainedModel:
     runs = read_runs(run, classes)
     settings = network.Settings(epochs=1) if run.quick else network.Settings()
-    folds, repeats = (3, 1) if run.quick else (5, 2)
+    folds, repeats = 3, 1 if run.quick else 2
     splits = _repeated_folds(runs, folds, repeats, run.seed)
     fits: dict[bytes, network.FittedNetwork] = {}
     progress = tqdm(desc="networks", total=repeats * folds * (folds + 1) // 2 + 1)
