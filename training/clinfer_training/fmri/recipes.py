@@ -38,6 +38,7 @@ INNER_FOLDS = 5
 # training runs are. Reordered columns and noise fall well under it.
 LIKENESS_SHARE = 2 / 3
 LEAST_ALIKE_QUANTILE = 0.005
+MOST_LIKENESS_ASKED = 0.26  # runs from a few good scanners must not shut out all others
 
 
 @dataclass(frozen=True)
@@ -164,7 +165,7 @@ def _trained(
     further = further | {"first two minutes only": held_out[:, 1]}
     usual = runs.correlations.mean(axis=0)[atlas.PAIRS].astype(np.float32)
     alike = [likeness(correlations, usual) for correlations in runs.correlations]
-    least = LIKENESS_SHARE * np.quantile(alike, LEAST_ALIKE_QUANTILE)
+    least = min(LIKENESS_SHARE * np.quantile(alike, LEAST_ALIKE_QUANTILE), MOST_LIKENESS_ASKED)
     return TrainedModel(
         description=description,
         settings=settings,

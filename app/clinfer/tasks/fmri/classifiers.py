@@ -142,7 +142,7 @@ def region_tokens(coefficients: Array, components: Array, mean: Array) -> Array:
 
 def clips_of(tokens: Array) -> Array:
     """Every four steps in a row: (clips, steps, regions, components)."""
-    return np.ascontiguousarray(np.moveaxis(sliding_window_view(tokens, CLIP_STEPS, axis=0), -1, 1))
+    return np.moveaxis(sliding_window_view(tokens, CLIP_STEPS, axis=0), -1, 1).copy()
 
 
 def _span_count(coefficients: Array) -> int:
