@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import os
 import random
 import zipfile
@@ -10,14 +11,28 @@ import nibabel
 import numpy as np
 import pytest
 import schemathesis
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 from PIL import Image
 from pydicom.data import get_testdata_file
+from schemathesis import GenerationMode
 from schemathesis.specs.openapi import checks
 
 from clinfer.tasks import get_task
+from tests.processes import REPOSITORY
+
+pytestmark = pytest.mark.filterwarnings("ignore")  # as in a serving process
 
 SCALE = int(os.environ.get("FUZZ_SCALE", "1"))
+
+
+CHECKS = [
+    schemathesis.checks.not_a_server_error,
+    checks.status_code_conformance,
+    checks.content_type_conformance,
+    checks.response_schema_conformance,
+]
+PATHS = json.loads((REPOSITORY / "openapi/openapi.json").read_text())["paths"]
 
 
 @pytest.fixture(scope="module")
@@ -25,20 +40,15 @@ def api(client):
     return schemathesis.openapi.from_asgi("/openapi.json", client.app)
 
 
-schema = schemathesis.pytest.from_fixture("api")
-
-
-@schema.parametrize()
-@settings(max_examples=15 * SCALE, suppress_health_check=list(HealthCheck))
-def test_every_response_is_as_the_schema_says(case):
-    case.call_and_validate(
-        checks=[
-            schemathesis.checks.not_a_server_error,
-            checks.status_code_conformance,
-            checks.content_type_conformance,
-            checks.response_schema_conformance,
-        ]
-    )
+@pytest.mark.parametrize("path", PATHS)
+@settings(max_examples=20 * SCALE, suppress_health_check=list(HealthCheck))
+@given(data=st.data())
+def test_every_response_is_as_the_schema_says(api, path, data):
+    [operation] = api[path].values()
+    takes_input = path.startswith("/predict")
+    modes = list(GenerationMode) if takes_input else [GenerationMode.POSITIVE]
+    cases = st.one_of([operation.as_strategy(generation_mode=mode) for mode in modes])
+    data.draw(cases).call_and_validate(checks=CHECKS)
 
 
 def example(task):

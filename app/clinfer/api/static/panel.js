@@ -42,10 +42,10 @@ export async function taskPanel(task, models, makeInput, schema) {
   }
 
   async function submit() {
+    const request = input.read();
     changed();
     sent = true;
     const { signal } = (pending = new AbortController());
-    const request = input.read();
     const url = predictUrl(task, { model: switcher.value, explain: true, ...request.query });
     const showProgress = (share) =>
       share < 1 ? (progress.value = share) : progress.removeAttribute("value");
