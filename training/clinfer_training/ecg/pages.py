@@ -33,6 +33,7 @@ FOLDER_NAMES = {
 }
 NOT_PAGES = re.compile(r"\..*|thumbs\.db|.*\.(csv|ini|json|md|txt)", re.IGNORECASE)
 MANIFEST = "manifest.csv"
+MOST_COPIES = 100
 QUICK_PAGES_PER_CLASS = 6
 THUMBNAIL = (96, 64)
 NEAR_COPY = 0.9
@@ -108,24 +109,29 @@ def _manifest_columns(run: Run, paths: list[Path]) -> tuple[Array, Array, Array]
     manifest = run.manifest or paths[0].parents[1] / MANIFEST
     if not manifest.exists():
         return np.arange(len(paths)), np.ones(len(paths), int), np.full(len(paths), "")
+    table = _read_manifest(manifest)
+    row_of = {tuple(re.split(r"[/\\]", file)[-2:]): row for row, file in enumerate(table["file"])}
+    places = [row_of.get(path.parts[-2:], row_of.get((path.name,), -1)) for path in paths]
+    if -1 in places:
+        raise SetupError(f"{manifest} gives no group for {paths[places.index(-1)]}.")
+    rows = table.iloc[places]
+    copies = pd.to_numeric(rows["v2_copies"], errors="coerce")
+    if not copies.between(0, MOST_COPIES).all():
+        raise SetupError(f"In {manifest}, each `v2_copies` must be from 0 to {MOST_COPIES}.")
+    return rows["group"].to_numpy(str), copies.to_numpy(int), rows["layout"].to_numpy(str)
+
+
+def _read_manifest(path: Path) -> pd.DataFrame:
+    """The rows that give a group, as text, with the optional columns filled in."""
     try:
-        table = pd.read_csv(manifest, dtype=str, sep=None, engine="python", encoding="utf-8-sig")
-        table = table.rename(columns=lambda name: name.strip().lower()).dropna(how="all")
-        table = table.rename(columns={"person": "group", "patient_id": "group"})
-        table = table.assign(v2_copies=table.get("v2_copies", 1), layout=table.get("layout", ""))
-        files = table["file"].str.strip().str.replace("\\", "/")
-        row_of = {tuple(file.split("/")[-2:]): row for row, file in enumerate(files)}
-        rows = table.iloc[[row_of.get(p.parts[-2:], row_of.get((p.name,), -1)) for p in paths]]
-        groups = rows["group"].str.strip()
-        copies = rows["v2_copies"].to_numpy(int)
-    except (OSError, KeyError, ValueError, AttributeError, csv.Error) as error:
+        table = pd.read_csv(path, dtype=str, sep=None, engine="python", encoding="utf-8-sig")
+        table = table.rename(columns=lambda name: "_".join(name.lower().split()))
+        table = table.dropna(subset=["file", "group"]).fillna("").map(str.strip)
+    except (OSError, KeyError, ValueError, csv.Error):
         raise SetupError(
-            f"{manifest} needs a first row with the columns `file` and `group` ({error!r})."
+            f"{path} must be a UTF-8 CSV file whose first row has the columns `file` and `group`."
         ) from None
-    for path, grouped in zip(paths, groups.notna(), strict=True):
-        if not (grouped and (path.parts[-2:] in row_of or (path.name,) in row_of)):
-            raise SetupError(f"{manifest} gives no group for {path}.")
-    return groups.to_numpy(str), copies, rows["layout"].fillna("").to_numpy(str)
+    return table.assign(v2_copies=table.get("v2_copies", 1), layout=table.get("layout", ""))
 
 
 def thumbnail(data: bytes) -> Array:

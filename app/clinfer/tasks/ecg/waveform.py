@@ -30,24 +30,26 @@ LARGEST_MV = 1000
 
 def leads_of(waveforms: list[Waveform]) -> tuple[Leads, list[str]]:
     """The first ten seconds, and warnings. Of two recordings of a lead, the longer is taken."""
-    millivolts = np.full((len(LEAD_NAMES), SAMPLES), np.nan, np.float32)
-    seconds = np.zeros(len(LEAD_NAMES))
+    longest: dict[int, tuple[float, Array, Waveform]] = {}
     for waveform in sorted(waveforms, key=lambda waveform: not waveform.original):
         for channel in waveform.channels:
             if place := LEAD_AND_SIGN.get((channel.scheme, channel.code)):
                 lead, sign = place
-                if (length := len(channel.millivolts) / waveform.rate) > seconds[lead]:
-                    millivolts[lead] = sign * _resampled(channel.millivolts, waveform)
-                    seconds[lead] = length
-    if not seconds.any():
+                seconds = len(channel.millivolts) / waveform.rate
+                if seconds > (longest[lead][0] if lead in longest else 0):
+                    longest[lead] = seconds, sign * channel.millivolts, waveform
+    if not longest:
         raise Unjudgeable(
             "not-an-ecg",
             "The DICOM waveform has no channel with a voltage and the MDC or SCP-ECG code of a "
             "standard lead. Send a resting 12-lead ECG.",
         )
+    millivolts = np.full((len(LEAD_NAMES), SAMPLES), np.nan, np.float32)
+    for lead, (_, values, waveform) in longest.items():
+        millivolts[lead] = _resampled(values, waveform)
     _complete_limbs(millivolts)
-    cut = [f"Only the first {SECONDS} seconds were read."] if seconds.max() > SECONDS + 1 else []
-    return Leads(millivolts), cut
+    cut = any(seconds > SECONDS + 1 for seconds, _, _ in longest.values())
+    return Leads(millivolts), [f"Only the first {SECONDS} seconds were read."] if cut else []
 
 
 def _resampled(values: Array, waveform: Waveform) -> Array:
