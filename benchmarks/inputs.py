@@ -13,6 +13,7 @@ from PIL import Image
 from clinfer.tasks import get_task
 from clinfer.tasks.diabetes.records import COLUMNS
 from clinfer.tasks.fmri import atlas
+from clinfer.tasks.fmri.example import generated_signals
 from clinfer.tasks.symptoms.vocabulary import vocabulary
 from clinfer_training.ecg.render import Style, photograph, render_page, synthetic_ecg
 
@@ -80,19 +81,17 @@ class Inputs:
         return self.real_mri or self.file("slice", get_task("mri").example.content())
 
     def fmri_run(self, frames: int, millimetres: int = 3) -> Path:
-        """A gzipped float32 run in MNI space: a slow signal in each region, under voxel noise."""
+        """A gzipped float32 run in MNI space: a signal in each region, under voxel noise."""
         affine = np.diag([millimetres] * 3 + [1.0])
         affine[:3, 3] = [-90, -126, -72]
         i, j, k = (extent // millimetres + 1 for extent in (180, 216, 180))
         labels = atlas.labels_on_grid((i, j, k), affine)
-        signals = self.random.normal(size=(frames + 4, atlas.REGIONS + 2)).cumsum(axis=0)
-        signals = signals[4:] - signals[:-4]
+        regions = generated_signals(self.random, frames)
+        signals = np.column_stack([regions, regions.mean(axis=1)])  # the last is white matter
         run = np.zeros((frames, len(labels)), np.float32)
         inside = np.flatnonzero(labels)
         for frame, signal in zip(run, signals, strict=True):
-            frame[inside] = (
-                1000 + 3 * signal[labels[inside]] + self.random.normal(0, 5, len(inside))
-            )
+            frame[inside] = signal[labels[inside] - 1] + self.random.normal(0, 5, len(inside))
         image = nibabel.Nifti1Image(run.reshape(frames, k, j, i).T, affine)
         image.set_sform(affine, "mni")
         image.header.set_zooms([millimetres] * 3 + [2])

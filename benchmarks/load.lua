@@ -3,7 +3,9 @@ local requests, turn = {}, 0
 
 function init(arguments)
   for index, path in ipairs(arguments) do
-    local body = assert(io.open(path, "rb")):read("*a")
+    local file = assert(io.open(path, "rb"))
+    local body = file:read("*a")
+    file:close()
     requests[index] = wrk.format("POST", nil, { ["Content-Type"] = "application/json" }, body)
   end
 end

@@ -33,6 +33,7 @@ def with_intervals(statistics: Statistics, people: Array) -> dict[str, Figure]:
     for name, value in values.items():
         if np.isfinite(value):
             low, high = np.nanpercentile([value, *(r[name] for r in resampled)], [2.5, 97.5])
+            low, high = min(low, value), max(high, value)  # resampling inflates a calibration error
             figures[name] = Figure(value=round(value, 4), low=round(low, 4), high=round(high, 4))
     return figures
 

@@ -40,7 +40,7 @@ def score_archive(request: Request, out: Path | None) -> int:
     if not files:
         raise SetupError("The folders hold no files.")
     head, results, total = _start(request, files)
-    refused = 0
+    answered = refused = 0
     with (
         whole_file(out) if out else nullcontext(sys.stdout.buffer) as stream,
         tqdm(total=total, unit=" rows", leave=False) as progress,
@@ -49,9 +49,10 @@ def score_archive(request: Request, out: Path | None) -> int:
         for rows, count, errors in results:
             stream.write(rows)
             progress.update(count)
+            answered += count - errors
             refused += errors
         stream.flush()
-    print(f"{progress.n - refused:,} answered, {refused:,} refused", file=sys.stderr)
+    print(f"{answered:,} answered, {refused:,} refused", file=sys.stderr)
     return refused
 
 
