@@ -1,5 +1,7 @@
 """The twelve leads of a DICOM waveform ECG."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from clinfer.arrays import Array
@@ -60,15 +62,22 @@ def _resampled(values: Array, waveform: Waveform) -> Array:
             "unsupported-rate", f"Send a waveform sampled at {RATE_HZ} to {HIGHEST_RATE_HZ:,} Hz."
         )
     start = waveform.start if 0 <= waveform.start <= SECONDS - len(values) / rate else 0
-    places = (np.arange(SAMPLES) - round(start * RATE_HZ)) * (rate / RATE_HZ)
+    places, near, weights = _lanczos(rate, round(start * RATE_HZ))
+    taken = values.clip(-LARGEST_MV, LARGEST_MV).take(near, mode="clip")
+    resampled = np.einsum("st,st->s", taken, weights)
+    return np.where((places >= 0) & (places < len(values)), resampled, np.nan)
+
+
+@lru_cache(maxsize=1)  # a file's leads share it
+def _lanczos(rate: float, first_sample: int) -> tuple[Array, Array, Array]:
+    """Where each of our samples lies among the stored ones, those near it, and their weights."""
+    places = (np.arange(SAMPLES) - first_sample) * (rate / RATE_HZ)
     lobe = 1 if rate == RATE_HZ else rate / (2 * CUTOFF_HZ)
     reach = int(FILTER_LOBES * lobe)
     near = np.rint(places).astype(int)[:, None] + np.arange(-reach, reach + 1)
     distance = (near - places[:, None]) / lobe
     weights = np.sinc(distance) * np.sinc(distance / FILTER_LOBES)
-    taken = values[near.clip(0, len(values) - 1)].clip(-LARGEST_MV, LARGEST_MV)
-    resampled = (taken * weights).sum(axis=1) / weights.sum(axis=1)
-    return np.where((places >= 0) & (places < len(values)), resampled, np.nan)
+    return places, near, weights / weights.sum(axis=1, keepdims=True)
 
 
 def _complete_limbs(millivolts: Array) -> None:
