@@ -19,9 +19,11 @@ ROUNDS = 3
 
 
 def records(inputs: Inputs) -> Iterator[str]:
+    cores = usable_cores()
     for task in ("diabetes", "symptoms"):
         rivals = {
             "clinfer": servers.clinfer(task),
+            f"clinfer --workers {cores}": servers.clinfer(task, f"--workers={cores}"),
             "textbook FastAPI": servers.textbook(task),
             "KServe": servers.kserve(task),
             "Mosec": servers.mosec(task),

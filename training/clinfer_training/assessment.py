@@ -8,7 +8,7 @@ import numpy as np
 from clinfer.arrays import Array
 from clinfer.card import Measurement, OperatingPoint, Uncertainty
 from clinfer.errors import SetupError
-from clinfer.tasks.answers import is_uncertain, screening_probability
+from clinfer.tasks.answers import is_uncertain, screened_classes
 from clinfer_training.metrics import (
     Statistics,
     classification_statistics,
@@ -102,7 +102,7 @@ def uncertainty_rule(
     cases = held_out.pooled()
     positive = None
     if screening:
-        risk = screening_probability(cases.probabilities, classes, screening)
+        risk = cases.probabilities @ screened_classes(classes, screening)
         positive = risk >= screening.threshold
     uncertain = is_uncertain(cases.probabilities, UNCERTAIN_BELOW, positive)
     right = cases.probabilities.argmax(axis=1) == cases.labels

@@ -6,7 +6,7 @@ from typing import Any
 
 from fastapi import FastAPI
 from fastapi.middleware.asyncexitstack import AsyncExitStackMiddleware
-from starlette.types import ASGIApp
+from starlette.types import Receive, Scope, Send
 
 from clinfer import __version__
 from clinfer.api import information, pages, schema
@@ -33,8 +33,9 @@ people. Errors are RFC 9457 problems.
 class Service(FastAPI):
     gate: Gate
 
-    def build_middleware_stack(self) -> ASGIApp:
-        return self.gate
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope["app"] = self
+        await self.gate(scope, receive, send)
 
     def openapi(self) -> dict[str, Any]:
         if not self.openapi_schema:

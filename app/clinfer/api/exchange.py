@@ -1,14 +1,14 @@
 """One HTTP request and its response, on plain ASGI."""
 
-import asyncio
 import itertools
 import re
 import secrets
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from functools import lru_cache
 
 from starlette.types import Message, Receive, Scope, Send
 
+from clinfer.api.stalls import StallWatch
 from clinfer.errors import Refusal
 from clinfer.tasks.answers import ModelVersion
 
@@ -32,13 +32,6 @@ class ClientGone(Refusal):
         super().__init__("client-gone", "The client closed the connection.")
 
 
-class Stalled(Refusal):
-    status = 408
-
-    def __init__(self) -> None:
-        super().__init__("stalled", "The transfer stopped, or was too slow. Send it again.")
-
-
 class Exchange:
     """Also collects what the audit log and the metrics say about the request."""
 
@@ -49,10 +42,10 @@ class Exchange:
     status: int | None = None
     cause: str | None = None
 
-    def __init__(self, scope: Scope, receive: Receive, send: Send, stall_seconds: float) -> None:
+    def __init__(self, scope: Scope, receive: Receive, send: Send, stalls: StallWatch) -> None:
         self.scope = scope
         self.headers: dict[bytes, bytes] = dict(scope["headers"])
-        self.stall_seconds = stall_seconds
+        self.stalls = stalls
         self._receive = receive
         self._send = send
         given = self.headers.get(b"x-request-id")
@@ -68,11 +61,7 @@ class Exchange:
 
     async def read_chunk(self) -> tuple[bytes, bool]:
         """The next part of the body, and whether more follows."""
-        try:
-            async with asyncio.timeout(self.stall_seconds):
-                message = await self._receive()
-        except TimeoutError:
-            raise Stalled from None
+        message = await self.stalls.wait(self._receive())
         if message["type"] == "http.disconnect":
             raise ClientGone
         return message.get("body", b""), message.get("more_body", False)
@@ -89,21 +78,18 @@ class Exchange:
             message["headers"] = [*message["headers"], (b"x-request-id", self.request_id.encode())]
         await self._send(message)
 
-    async def start(self, status: int, media_type: str, headers: Headers = ()) -> None:
+    def start(self, status: int, media_type: str, headers: Headers = ()) -> Awaitable[None]:
         self.status = status
         all_headers = [
             (b"content-type", media_type.encode()),
             (b"x-request-id", self.request_id.encode()),
             *headers,
         ]
-        await self._send({"type": "http.response.start", "status": status, "headers": all_headers})
+        return self._send({"type": "http.response.start", "status": status, "headers": all_headers})
 
     async def write_chunk(self, body: bytes, more: bool = True) -> None:
-        try:
-            async with asyncio.timeout(self.stall_seconds):
-                await self._send({"type": "http.response.body", "body": body, "more_body": more})
-        except TimeoutError:
-            raise Stalled from None
+        message = {"type": "http.response.body", "body": body, "more_body": more}
+        await self.stalls.wait(self._send(message))
 
     async def respond(self, status: int, media_type: str, body: bytes, more: Headers = ()) -> None:
         await self.start(status, media_type, [(b"content-length", b"%d" % len(body)), *more])

@@ -13,6 +13,7 @@ from clinfer.api.keys import ApiKeys
 from clinfer.api.metrics import Metrics
 from clinfer.api.predictions import PredictionRoute
 from clinfer.api.problems import Fault, WrongMethod, send_problem
+from clinfer.api.stalls import StallWatch
 from clinfer.errors import NotFound, Refusal
 from clinfer.process import describe_fault
 
@@ -38,7 +39,7 @@ class Gate:
         self._other_routes = other_routes
         self._keys = keys
         self._metrics = metrics
-        self._stall_seconds = stall_seconds
+        self._stalls = StallWatch(stall_seconds)
         self._audit = AuditLog()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -46,7 +47,7 @@ class Gate:
             await self._other_routes(scope, receive, send)
             return
         started = perf_counter()
-        exchange = Exchange(scope, receive, send, self._stall_seconds)
+        exchange = Exchange(scope, receive, send, self._stalls)
         path = scope["path"].removeprefix(scope.get("root_path", ""))
         route = self._predictions.get(path)
         try:

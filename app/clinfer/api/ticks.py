@@ -8,18 +8,26 @@ from clinfer.tasks.base import Options
 from clinfer.tasks.records import RecordPredictor
 
 PLAIN = Options()
+UNSHARED_CALLS = 8
 
 
 class TickBatcher:
-    """Nothing waits on a timer: the first record of a tick yields once, then runs the batch."""
+    """Nothing waits on a timer: the first record of a tick yields once, then runs the batch.
+
+    If none joined it, the next few records do not yield.
+    """
 
     def __init__(self, predictor: RecordPredictor[Any]) -> None:
         self._predictor = predictor
         self._followers: list[tuple[Any, asyncio.Future[Prediction]]] | None = None
+        self._unshared = 0
 
     async def predict(self, record: Any) -> Prediction:
+        if self._unshared:
+            self._unshared -= 1
+            return self._predictor.predict([record], PLAIN)[0]
         if self._followers is not None:
-            answer: asyncio.Future[Prediction] = asyncio.get_running_loop().create_future()
+            answer: asyncio.Future[Prediction] = asyncio.Future()
             self._followers.append((record, answer))
             return await answer
         followers: list[tuple[Any, asyncio.Future[Prediction]]] = []
@@ -34,6 +42,7 @@ class TickBatcher:
             raise
         finally:
             self._followers = None
+        self._unshared = 0 if followers else UNSHARED_CALLS
         for (_, waiting), prediction in zip(followers, rest, strict=True):
             if not waiting.done():
                 waiting.set_result(prediction)

@@ -9,8 +9,9 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
 from clinfer.api.counters import UPLOAD_BYTES, Counters
-from clinfer.api.exchange import Exchange, Stalled
+from clinfer.api.exchange import Exchange
 from clinfer.api.problems import Busy
+from clinfer.api.stalls import Stalled
 from clinfer.errors import Refusal, Unjudgeable, too_many_bytes, too_many_files
 
 # After the stall timeout, an upload must average this, so that a trickle cannot hold memory.
@@ -100,7 +101,7 @@ async def _read_into(
             raise too_many_bytes(max_bytes)
         lease.grow(len(chunk))
         body.write(chunk)
-        allowed = exchange.stall_seconds + lease.size / MIN_BYTES_PER_SECOND
+        allowed = exchange.stalls.seconds + lease.size / MIN_BYTES_PER_SECOND
         if more and time.monotonic() - started > allowed:
             raise Stalled
 

@@ -40,6 +40,7 @@ def prepare_server(
     threading.Thread(target=_stop_with_supervisor, args=(server,), daemon=True).start()
     sys.setswitchinterval(SWITCH_SECONDS)
     gc.freeze()  # what exists now lives for good; collections need not walk it
+    gc.set_threshold(10_000)  # Python's 700 collects several times within one tick's requests
     return server
 
 

@@ -1,5 +1,6 @@
 """The parts of an answer that all tasks share."""
 
+import numpy as np
 from pydantic import BaseModel, Field
 
 from clinfer.arrays import Array
@@ -34,14 +35,15 @@ class Screening(BaseModel):
     specificity: float
 
 
-def screening_probability(probabilities: Array, classes: list[str], point: OperatingPoint) -> Array:
-    total: Array = probabilities[:, [classes.index(name) for name in point.classes]].sum(axis=1)
-    return total
+def screened_classes(classes: list[str], point: OperatingPoint) -> Array:
+    """1 for each class that is screened for: `probabilities @` this is the screening's own."""
+    return np.isin(classes, point.classes).astype(np.float64)
 
 
 def is_uncertain(probabilities: Array, threshold: float, screened_positive: Array | None) -> Array:
     """The cards' rule. The healthy class is the first."""
-    uncertain: Array = probabilities.max(axis=1) < threshold
+    highest = np.maximum.reduce(probabilities, axis=1)
+    uncertain: Array = highest < threshold
     if screened_positive is not None:
-        uncertain |= screened_positive & (probabilities.argmax(axis=1) == 0)
+        uncertain |= screened_positive & (probabilities[:, 0] == highest)
     return uncertain

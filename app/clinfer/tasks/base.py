@@ -13,9 +13,8 @@ from clinfer.runtime import Model
 from clinfer.tasks.answers import (
     ModelVersion,
     Prediction,
-    Screening,
     is_uncertain,
-    screening_probability,
+    screened_classes,
 )
 
 
@@ -30,7 +29,7 @@ class Options(BaseModel):
 OptionsT = TypeVar("OptionsT", bound=Options)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Verdicts:
     """Final probabilities, one row a case, and what the card's rules make of them."""
 
@@ -48,17 +47,19 @@ class Predictor:
         self.model = model
         self.card = model.card
         self.version = ModelVersion(name=self.card.name, version=self.card.version)
+        point = self.card.screening
+        self._screened = screened_classes(self.card.classes, point) if point else None
 
     def judge(self, probabilities: Array) -> Verdicts:
         """Apply the site's calibration, if any, and the card's rules to (cases, classes)."""
         card = self.card
         final = probabilities.astype(np.float64)
-        final /= final.sum(axis=1, keepdims=True)
+        final /= np.add.reduce(final, axis=1, keepdims=True)
         if card.site_calibration:
             final = card.site_calibration.of_probabilities(final)
         risk = positive = None
-        if card.screening:
-            risk = screening_probability(final, card.classes, card.screening)
+        if card.screening and self._screened is not None:
+            risk = final.dot(self._screened)
             positive = risk >= card.screening.threshold
         uncertain = is_uncertain(final, card.uncertainty.threshold, positive)
         return Verdicts(final, final.argmax(axis=1), uncertain, risk, positive)
@@ -77,13 +78,13 @@ class Predictor:
             }
             if card.screening and verdicts.screening_probability is not None:
                 risk = verdicts.screening_probability.item(row)
-                fields["screening"] = Screening(
-                    positive=risk >= card.screening.threshold,
-                    probability=risk,
-                    threshold=card.screening.threshold,
-                    sensitivity=card.screening.sensitivity.value,
-                    specificity=card.screening.specificity.value,
-                )
+                fields["screening"] = {
+                    "positive": risk >= card.screening.threshold,
+                    "probability": risk,
+                    "threshold": card.screening.threshold,
+                    "sensitivity": card.screening.sensitivity.value,
+                    "specificity": card.screening.specificity.value,
+                }
             yield fields
 
     def answer(self, probabilities: Array) -> dict[str, Any]:

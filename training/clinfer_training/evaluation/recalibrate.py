@@ -7,7 +7,7 @@ import numpy as np
 from clinfer.arrays import Array, log_probabilities, softmax
 from clinfer.card import Calibration, Card, OperatingPoint
 from clinfer.errors import SetupError
-from clinfer.tasks.answers import screening_probability
+from clinfer.tasks.answers import screened_classes
 from clinfer_training.assessment import (
     HeldOut,
     frequency_baseline,
@@ -96,7 +96,7 @@ def _screening(card: Card, old: OperatingPoint, site: HeldOut, folds: list[Fold]
 
     def risks_and_threshold(train: Array) -> tuple[Array, float]:
         probabilities = _fit(site, train).of_probabilities(site.probabilities)
-        risk = screening_probability(probabilities, card.classes, old)
+        risk = probabilities @ screened_classes(card.classes, old)
         return risk, threshold_for_sensitivity(risk[train], ill[train], old.sensitivity.value)
 
     flagged = np.zeros_like(ill)
