@@ -1,7 +1,9 @@
 import numpy as np
 from sklearn.neighbors import KNeighborsClassifier
 
+from clinfer.tasks import TASK_NAMES
 from clinfer_training import reproduce
+from clinfer_training.claims import claims_chart
 from clinfer_training.duplicates import Fingerprints
 from clinfer_training.experiment import Experiment, Split, Variant
 from clinfer_training.recipe import Run, Training
@@ -44,4 +46,5 @@ def test_a_model_that_only_recognises_people_is_exposed_by_the_split_by_person(m
     )
     assert [overlap.near_identical for overlap in result.overlap.values()] == [600, 0]
     assert "| nearest | 0.990 | 1.000 (1.000–1.000) |" in reproduce.markdown_table(result)
-    assert "by person" in reproduce.claims_chart([result])
+    chart = claims_chart([result.model_copy(update={"task": task}) for task in TASK_NAMES])
+    assert all(f">{name}<" in chart for name in ("by person", *TASK_NAMES))

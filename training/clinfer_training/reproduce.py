@@ -1,12 +1,7 @@
-"""`clinfer reproduce`: a paper's variants under its own split and under the split by person.
+"""`clinfer reproduce`: a paper's variants under its own split and under the split by person."""
 
-`python -m clinfer_training.reproduce REPORT.json...` draws the reports as one SVG.
-"""
-
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -16,10 +11,7 @@ from tqdm import tqdm
 
 from clinfer.arrays import Array
 from clinfer.card import Figure
-from clinfer.catalog import find_model
 from clinfer.parallel import usable_cores
-from clinfer.runtime import read_card
-from clinfer_training import plots
 from clinfer_training.duplicates import Overlap, find_overlap
 from clinfer_training.experiment import Experiment, Split, Variant
 from clinfer_training.metrics import classification_statistics, mean_figure, with_intervals
@@ -138,24 +130,3 @@ def markdown_table(reproduction: Reproduction) -> str:
         cells = [row.variant, claimed, cell(row.paper_split), cell(row.by_person)]
         lines.append(f"| {' | '.join(cells)} |")
     return "\n".join(lines)
-
-
-def claims_chart(reproductions: Sequence[Reproduction]) -> str:
-    def bars(figures: list[Figure]) -> Array:
-        return np.array([[figure.value, figure.low, figure.high] for figure in figures])
-
-    rows = [reproduction.rows[0] for reproduction in reproductions]
-    cards = [read_card(find_model(each.task, None, None)) for each in reproductions]
-    series = {
-        "claimed": np.array([[card.paper.claimed_accuracy] * 3 for card in cards]),
-        "the paper's split": bars([row.paper_split.figures["accuracy"] for row in rows]),
-        "by person": bars([row.by_person.figures["accuracy"] for row in rows]),
-        "our default model": bars([card.measured.figures["accuracy"] for card in cards]),
-    }
-    return plots.accuracy_bars([each.task for each in reproductions], series)
-
-
-if __name__ == "__main__":
-    print(
-        claims_chart([Reproduction.model_validate_json(Path(p).read_bytes()) for p in sys.argv[1:]])
-    )
