@@ -5,12 +5,14 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from benchmarks.inputs import Inputs
+from benchmarks.refusals import refusals
 from benchmarks.serving import records, scans
 from benchmarks.single import ecg, fmri, footprint, growth, mri, tables
 from benchmarks.soak import soak
 
 BENCHMARKS = {
-    run.__name__: run for run in (footprint, records, tables, ecg, mri, fmri, scans, growth, soak)
+    run.__name__: run
+    for run in (footprint, records, tables, ecg, mri, fmri, scans, growth, refusals, soak)
 }
 
 parser = ArgumentParser(prog="scripts/benchmark", description=__doc__)

@@ -6,9 +6,10 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
+from http.client import HTTPConnection
 from pathlib import Path
 
 import httpx
@@ -47,6 +48,13 @@ class Server:
     @property
     def url(self) -> str:
         return self.origin + self.path
+
+    def post(self, path: str, body: bytes, accept: str = "application/json") -> tuple[int, bytes]:
+        """Through http.client, which adds the least time of its own to a large body."""
+        with closing(HTTPConnection(self.origin.removeprefix("http://"))) as connection:
+            connection.request("POST", f"/predict/{path}", body, {"Accept": accept})
+            response = connection.getresponse()
+            return response.status, response.read()
 
     def family(self) -> list[psutil.Process]:
         return [self.process, *self.process.children(recursive=True)]

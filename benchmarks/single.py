@@ -1,6 +1,5 @@
 """One piece of work at a time, by HTTP and by command line, against its yardstick."""
 
-import http.client
 import subprocess
 import sys
 import time
@@ -115,12 +114,8 @@ def _post(server: Server, path: str, file: Path, accept: str = "application/json
     body = file.read_bytes()
 
     def post() -> None:
-        connection = http.client.HTTPConnection(server.origin.removeprefix("http://"))
-        connection.request("POST", f"/predict/{path}", body, {"Accept": accept})
-        response = connection.getresponse()
-        answer = response.read()
-        connection.close()
-        if response.status != 200:
+        status, answer = server.post(path, body, accept)
+        if status != 200:
             raise RuntimeError(f"{path} refused {file.name}: {answer!r}")
 
     return post

@@ -3,6 +3,14 @@ import { el, percent, words } from "./dom.js";
 import { evidence } from "./evidence.js";
 
 const MOST_BARS = 6;
+const FINDINGS = {
+  NORM: "Normal wave shapes",
+  MI: "Infarction, any age",
+  STTC: "ST or T change",
+  CD: "Conduction disturbance",
+  HYP: "Hypertrophy",
+  AFIB: "Atrial fibrillation",
+};
 
 export function answerView(answer, model, { followUp, shownValue, curl }) {
   const ranked = Object.entries(answer.probabilities).sort((a, b) => b[1] - a[1]);
@@ -18,7 +26,10 @@ export function answerView(answer, model, { followUp, shownValue, curl }) {
       answer.warnings.map((warning) => el("p", { class: "warning" }, warning)),
       el("p", { class: "accuracy" }, accuracy(model)),
       el("details", { class: "accuracy" }, el("summary", {}, "How that was measured"), model.split),
-      answer.findings && [el("h3", {}, "Findings"), bars(Object.entries(answer.findings))],
+      answer.findings && [
+        el("h3", {}, "Findings"),
+        bars(Object.entries(answer.findings).map(([code, chance]) => [FINDINGS[code], chance])),
+      ],
       followUp),
     shown && el("div", { class: "card evidence" }, shown),
     el("details", { class: "card" },
