@@ -21,7 +21,7 @@ from clinfer_training.ecg.fitting import class_loss
 from clinfer_training.ecg.network import FINDING_SCORES, PAGE_SCORES, RECORD_SCORES
 from clinfer_training.networks import Calibrate
 
-PAGE_SHARE = 0.72  # of the vote among the paper's four classes, which Mendeley defines
+PAGE_SHARE = 0.75  # of the vote among the paper's four classes, which Mendeley defines
 STRONGEST_VETO = 1.5  # as odds of `other_abnormal` to `normal`; more would drown the other classes
 RIDGE = 1e-4  # keeps a calibration finite when a class is absent
 

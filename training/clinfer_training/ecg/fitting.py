@@ -24,7 +24,7 @@ class Settings:
     weight_decay: float = 0.2
     # Weights in the loss, beside 1 for the findings.
     record_class_weight: float = 0.3
-    page_class_weight: float = 0.7
+    page_class_weight: float = 1.0
     statement_weight: float = 3.0
     person_weight: float = 0.1
     # Spreads of the random changes to each example.
