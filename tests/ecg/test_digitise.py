@@ -16,8 +16,8 @@ STYLE = Style(px_per_mm=6, row_pitch_mm=26)
 SIGNAL = synthetic_ecg(np.random.default_rng(0))
 
 
-def read(pixels):
-    return digitise(np.ascontiguousarray(pixels), GRAPH)
+def read(pixels, gain=None):
+    return digitise(np.ascontiguousarray(pixels), GRAPH, gain)
 
 
 def assert_follows(reading, page, least_db=12):
@@ -161,7 +161,8 @@ def test_a_strip_from_another_moment_is_left_out():
 
 def test_pages_from_other_recorders_are_read(shared_data):
     paths = sorted((shared_data / "ecg" / "other_devices").glob("*.jpg"))
-    layouts = [read(np.asarray(Image.open(path).convert("RGB"))).layout for path in paths]
+    no_pulse, *others = (np.asarray(Image.open(path).convert("RGB")) for path in paths)
+    layouts = [read(no_pulse, gain=10).layout, *(read(picture).layout for picture in others)]
     assert layouts == ["3x4+1", "3x4", "3x4", *["3x4+1"] * 6]
 
 

@@ -12,6 +12,7 @@ from clinfer.runtime import read_card
 from clinfer.tasks.ecg.classes import CLASSES, FINDINGS, PAPER_CLASSES
 from clinfer.tasks.ecg.leads import LEAD_NAMES
 from clinfer_training.ecg.figures import snr_db
+from clinfer_training.ecg.render import Style, render_page
 from tests.ecg.made_up import at_rate, ecg, page, waveform
 from tests.formats.files import picture_dataset, sample, saved, wrapped_pdf, written
 
@@ -159,3 +160,10 @@ def test_the_cards_meet_their_floors():
     assert figure("PTB-XL fold 10, simulated photos", "superclass_auroc_loss") <= 0.04
     assert figure("PTB-XL fold 10, clean pages", "heart_rate_within_5_bpm") >= 0.95
     assert figure("PTB-XL fold 10, clean pages", "median_snr_db") >= 12
+
+
+def test_half_gain_with_no_pulse_is_refused_until_the_gain_is_given(ask):
+    halved = saved(render_page(ecg(), Style(gain=5, pulse="none")).rgb, "PNG")
+    assert ask(halved, 422)["type"].endswith("unknown-gain")
+    assert ask(halved, gain=5)["probabilities"] == pytest.approx(ask(PNG)["probabilities"], abs=0.1)
+    assert ask(PNG, 422, gain=5)["type"].endswith("other-gain")

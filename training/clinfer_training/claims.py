@@ -24,7 +24,8 @@ ON_THE_PAPERS_INPUT = {
 
 def comparable_accuracy(card: Card) -> Array:
     if card.task == "diabetes" and card.screening:  # the paper tests on balanced classes
-        return (_ends(card.screening.sensitivity) + _ends(card.screening.specificity)) / 2
+        rates: Array = _ends(card.screening.sensitivity) + _ends(card.screening.specificity)
+        return rates / 2
     measurement, figure = ON_THE_PAPERS_INPUT[card.task]
     return _ends(card.further[measurement].figures[figure])
 

@@ -95,7 +95,7 @@ def write_model(root: Path, card: Card, files: Mapping[str, bytes]) -> Path:
 
 
 def _reference(graphs: Mapping[str, ExportedGraph]) -> dict[str, Array]:
-    reference = {}
+    reference: dict[str, Array] = {}
     for stem, graph in graphs.items():
         outputs = Graph(graph.onnx)(**graph.reference)
         reference |= {f"{stem}.input.{key}": value for key, value in graph.reference.items()}

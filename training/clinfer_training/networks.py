@@ -38,7 +38,7 @@ def train_epochs(
         for epoch in progress:
             network.train()
             losses = []
-            for batch in torch.randperm(cases).split(batch_size):
+            for batch in torch.split(torch.randperm(cases), batch_size):
                 optimizer.zero_grad()
                 loss = loss_of(batch)
                 torch.autograd.backward(loss)
@@ -54,7 +54,9 @@ def train_epochs(
 def run_network(network: nn.Module, *inputs: Array, batch_size: int = 256) -> Array:
     """A network's one output for many cases."""
     network.eval()
-    batches = zip(*(torch.as_tensor(values).split(batch_size) for values in inputs), strict=True)
+    batches = zip(
+        *(torch.split(torch.as_tensor(values), batch_size) for values in inputs), strict=True
+    )
     with torch.no_grad():
         return torch.cat([network(*batch) for batch in batches]).numpy()
 

@@ -34,7 +34,7 @@ class QueryReader:
     def of(cls, options: type[Options] | None) -> "QueryReader":
         """With options, a query is also an instance of them."""
         bases: Any = (SubjectQuery, options) if options else ModelQuery
-        schema = create_model("Query", __base__=bases)
+        schema: Any = create_model("Query", __base__=bases)
         return cls(schema, schema())
 
     def read(self, query_string: bytes) -> Any:

@@ -85,15 +85,16 @@ def _decode(syntax: "UID", pixels: bytes, options: dict[str, Any], indices: rang
     decoder = get_decoder(syntax)
     if len(indices) == 1:
         return decoder.as_array(pixels, index=indices[0], **options)[0][None]
-    return decoder.as_array(pixels, allow_excess_frames=False, **options)[0]
+    options["allow_excess_frames"] = False
+    return decoder.as_array(pixels, **options)[0]
 
 
 def _grey_values(stored: Array, dataset: "Dataset", indices: range) -> Array:
     values = stored.astype(np.float32)
     for frame, index in zip(values, indices, strict=True):
-        rescale = _rescale_fields(dataset, index)
-        frame *= float(rescale.get("RescaleSlope") or 1)
-        frame += float(rescale.get("RescaleIntercept") or 0)
+        macro = "PixelValueTransformationSequence"
+        frame *= float(frame_field(dataset, index, macro, "RescaleSlope") or 1)
+        frame += float(frame_field(dataset, index, macro, "RescaleIntercept") or 0)
     np.nan_to_num(values, copy=False, posinf=0, neginf=0)
     if dataset.PhotometricInterpretation == "MONOCHROME1":
         white = 255 if stored.dtype == np.uint8 and values.max() == stored.max() else values.max()
@@ -101,12 +102,11 @@ def _grey_values(stored: Array, dataset: "Dataset", indices: range) -> Array:
     return values
 
 
-def _rescale_fields(dataset: "Dataset", index: int) -> "Dataset":
-    """An enhanced file keeps them in the frame's functional group, or in the shared one."""
+def frame_field(dataset: "Dataset", index: int, macro: str, keyword: str) -> Any:
+    """A frame's field. An enhanced file has it in the frame's own or shared functional group."""
     own = dataset.get("PerFrameFunctionalGroupsSequence") or []
     shared = dataset.get("SharedFunctionalGroupsSequence") or []
     for group in (*own[index : index + 1], *shared):
-        if transformations := group.get("PixelValueTransformationSequence"):
-            fields: Dataset = transformations[0]
-            return fields
-    return dataset
+        if (items := group.get(macro)) and keyword in items[0]:
+            return items[0].get(keyword)
+    return dataset.get(keyword)

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from clinfer import limits
 from clinfer.arrays import Array
 from clinfer.errors import TooLarge
 from clinfer.formats.dicom import KIND, open_dicom
-from clinfer.formats.dicom_pixels import frame_count, read_frame, read_frames
+from clinfer.formats.dicom_pixels import frame_count, frame_field, read_frame, read_frames
 from clinfer.formats.guards import chosen_index, refusing_damage
 
 if TYPE_CHECKING:
@@ -107,16 +107,6 @@ def read_stacks(series: Sequence["Dataset"], frame: int | None = None) -> list[S
         for index, values in enumerate(frames, frame - 1 if frame else 0):
             places[file, index][:] = values.mean(axis=-1) if values.ndim == 3 else values
     return stacks
-
-
-def frame_field(dataset: "Dataset", index: int, macro: str, keyword: str) -> Any:
-    """A frame's field. An enhanced file has it in the frame's own or shared functional group."""
-    own = dataset.get("PerFrameFunctionalGroupsSequence") or []
-    shared = dataset.get("SharedFunctionalGroupsSequence") or []
-    for group in (*own[index : index + 1], *shared):
-        if (items := group.get(macro)) and keyword in items[0]:
-            return items[0].get(keyword)
-    return dataset.get(keyword)
 
 
 def _describe(dataset: "Dataset", file: int, index: int) -> _Frame:

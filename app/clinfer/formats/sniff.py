@@ -4,6 +4,7 @@ import re
 from typing import Literal
 
 from isal import isal_zlib
+from isal.igzip_lib import IsalError
 
 Format = Literal["dicom", "nifti", "pdf", "zip", "gzip", "raster", "other"]
 
@@ -41,5 +42,5 @@ def _inflated_start(data: bytes) -> bytes:
     inflater = isal_zlib.decompressobj(wbits=31)
     try:
         return inflater.decompress(data[:65536], _NIFTI_2_HEADER_BYTES)
-    except isal_zlib.error:
+    except IsalError:
         return b""

@@ -9,6 +9,7 @@ from clinfer.tasks import TASK_NAMES
 
 TASK_OPTIONS = {
     "tr": "fmri: the repetition time, in seconds",
+    "gain": "ecg: mm/mV, for pages with no calibration pulse",
     "page": "which page of a PDF or TIFF",
     "frame": "which frame of a DICOM file",
 }

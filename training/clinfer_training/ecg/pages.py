@@ -19,6 +19,7 @@ from clinfer.formats.picture import read_picture
 from clinfer.runtime import Graph
 from clinfer.tasks.ecg.leads import LEAD_NAMES, SAMPLES
 from clinfer.tasks.ecg.recording import read_recording
+from clinfer.tasks.ecg.schema import EcgOptions
 from clinfer_training.cases import Cohort, FileCase
 from clinfer_training.duplicates import Fingerprints
 from clinfer_training.recipe import Run
@@ -191,7 +192,7 @@ def digitise_pages(run: Run, classes: list[str], segmenter: bytes) -> DigitisedP
 
 def _digitise(segmenter: bytes, data: bytes) -> tuple[Array, str, str, Array]:
     try:
-        recording = read_recording(data, open_graph(segmenter))
+        recording = read_recording(data, open_graph(segmenter), EcgOptions())
     except Refusal as refusal:
         nothing = np.full((len(LEAD_NAMES), SAMPLES), np.nan, np.float32)
         return nothing, "", refusal.cause, thumbnail(data)

@@ -22,7 +22,7 @@ class EcgPredictor(FilePredictor[EcgOptions]):
 
     def predict(self, files: Sequence[bytes], options: EcgOptions) -> EcgPrediction:
         graphs = self.model.graphs
-        recording = read_recording(files[0], graphs["segmenter"], options.page, options.frame)
+        recording = read_recording(files[0], graphs["segmenter"], options)
         outputs = graphs["model"](**self.inputs(recording))
         findings = None
         if "findings" in outputs:

@@ -13,6 +13,7 @@ from clinfer.tasks.ecg.checks import check_leads
 from clinfer.tasks.ecg.digitise import Reading, digitise
 from clinfer.tasks.ecg.features import Features, features_of
 from clinfer.tasks.ecg.leads import Leads
+from clinfer.tasks.ecg.schema import EcgOptions
 from clinfer.tasks.ecg.waveform import leads_of
 
 
@@ -28,21 +29,20 @@ class Recording:
         return self.page[1].layout if self.page else "waveform"
 
 
-def read_recording(
-    data: bytes, segmenter: Graph, page: int | None = None, frame: int | None = None
-) -> Recording:
+def read_recording(data: bytes, segmenter: Graph, options: EcgOptions) -> Recording:
+    page, frame, gain = options.page, options.frame, options.gain
     if sniff(data) != "dicom":
-        return recording_of(read_picture(data, page, frame), segmenter)
+        return recording_of(read_picture(data, page, frame), segmenter, gain)
     dataset = open_dicom(data)
     if not has_waveform(dataset):
-        return recording_of(dicom_picture(dataset, page, frame), segmenter)
+        return recording_of(dicom_picture(dataset, page, frame), segmenter, gain)
     chosen_index(page, 1, "page")
     chosen_index(frame, 1, "frame")
     return _checked(*leads_of(read_waveforms(dataset)), page=None)
 
 
-def recording_of(picture: Array, segmenter: Graph) -> Recording:
-    reading = digitise(picture, segmenter)
+def recording_of(picture: Array, segmenter: Graph, gain: float | None = None) -> Recording:
+    reading = digitise(picture, segmenter, gain)
     return _checked(reading.leads, reading.warnings, (picture, reading))
 
 

@@ -9,6 +9,9 @@ from clinfer.tasks.base import Options
 class EcgOptions(Options):
     page: int | None = Field(default=None, ge=1, description="Of a PDF or TIFF, counted from 1.")
     frame: int | None = Field(default=None, ge=1, description="Of a DICOM file, counted from 1.")
+    gain: float | None = Field(
+        default=None, ge=2.5, le=20, description="In mm/mV, for a page with no calibration pulse."
+    )
 
 
 class Findings(BaseModel):

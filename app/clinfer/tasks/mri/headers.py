@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 from clinfer.errors import Unjudgeable
 from clinfer.formats.dicom import KIND
-from clinfer.formats.dicom_pixels import frame_count
+from clinfer.formats.dicom_pixels import frame_count, frame_field
 from clinfer.formats.guards import refusing_damage
-from clinfer.formats.series import frame_field, open_series
+from clinfer.formats.series import open_series
 from clinfer.tasks.mri.checks import EXPECTED, wrong_contrast
 
 if TYPE_CHECKING:

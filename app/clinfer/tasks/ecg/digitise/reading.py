@@ -37,6 +37,9 @@ DARK_SCREEN = 60  # grey levels
 FEWEST_ROWS = 3
 NEAR_SCALE = 0.1  # in the logarithm: the segmenter does as well this far from the working scale
 SURELY_SLOW, SURELY_FAST = 0.6, 0.85  # shares of the traces that look drawn at 50 mm/s
+USUAL_GAIN = 10.0
+# A lead's mean span. Under it lie 7% of PTB-XL's records, and 89% of them at half their size.
+SMALLEST_WITHOUT_PULSE_MV = 0.9
 
 
 @dataclass(frozen=True)
@@ -80,8 +83,11 @@ class _Sighting:
         return float(probability(log_odds[block, x // BLOCK]).mean())
 
 
-def digitise(pixels: Array, graph: Graph) -> Reading:
-    """Read a uint8 picture, RGB or grey, with the segmenter `graph`; or raise `Unjudgeable`."""
+def digitise(pixels: Array, graph: Graph, gain: float | None = None) -> Reading:
+    """Read a uint8 picture, RGB or grey, with the segmenter `graph`; or raise `Unjudgeable`.
+
+    `gain`, in mm/mV, is for a page that shows no calibration pulse.
+    """
     if max(pixels.shape[:2]) < SHORTEST_PX or min(pixels.shape[:2]) < NARROWEST_PX:
         raise refusals.too_small(SHORTEST_PX)
     if max(pixels.shape[:2]) > LONGEST_SHAPE * min(pixels.shape[:2]):
@@ -91,7 +97,7 @@ def digitise(pixels: Array, graph: Graph) -> Reading:
     refusal = None
     for sighting in _sightings(picture, graph):
         try:
-            return _read(*_arrange(picture, sighting, graph))
+            return _read(*_arrange(picture, sighting, graph), gain)
         except Unjudgeable as error:
             refusal = refusal or error
     raise refusal or refusals.no_traces()
@@ -139,10 +145,14 @@ def _arrange(picture: Picture, sighting: _Sighting, graph: Graph) -> tuple[_Sigh
     return sighting, found[0]
 
 
-def _read(sighting: _Sighting, arrangement: Arrangement) -> Reading:
+def _read(sighting: _Sighting, arrangement: Arrangement, gain: float | None) -> Reading:
     check_limb_leads(sighting.rows, arrangement)
-    scale, stretch, cautions = _scale(sighting, arrangement)
+    scale, stretch, is_assumed = _scale(sighting, arrangement, gain)
     leads, traces, warnings = sample_leads(sighting.rows, arrangement, stretch)
+    if is_assumed:
+        if np.ma.masked_invalid(leads.millivolts).ptp(axis=1).mean() < SMALLEST_WITHOUT_PULSE_MV:
+            raise refusals.unknown_gain()
+        warnings.insert(0, "No calibration pulse was found, so 10 mm/mV was assumed.")
     return Reading(
         leads=leads,
         layout=arrangement.layout.name,
@@ -150,13 +160,15 @@ def _read(sighting: _Sighting, arrangement: Arrangement) -> Reading:
         limb_gain_mm_mv=scale.limb_gain,
         chest_gain_mm_mv=scale.chest_gain,
         order="cabrera" if arrangement.cabrera else "standard",
-        warnings=cautions + warnings,
+        warnings=warnings,
         traces=[Trace(trace.lead, sighting.to_picture(trace.points)) for trace in traces],
     )
 
 
-def _scale(sighting: _Sighting, found: Arrangement) -> tuple[Scale, Scale, list[str]]:
-    """The scale as printed and as it is in this view, and warnings."""
+def _scale(
+    sighting: _Sighting, found: Arrangement, gain: float | None
+) -> tuple[Scale, Scale, bool]:
+    """The scale as printed and as it is in this view, and whether its gain is only assumed."""
     fast = sighting.share(sighting.maps.fast)
     if SURELY_SLOW < fast < SURELY_FAST:
         raise refusals.unclear_speed()
@@ -167,13 +179,15 @@ def _scale(sighting: _Sighting, found: Arrangement) -> tuple[Scale, Scale, list[
     if not pulses:
         if not (sighting.view.from_grid and usual_size):
             raise refusals.no_scale()
-        scale = Scale(speed, 10.0, 10.0)
-        return scale, scale, ["No calibration pulse was found, so 10 mm/mV was assumed."]
+        scale = Scale(speed, gain or USUAL_GAIN, gain or USUAL_GAIN)
+        return scale, scale, gain is None
     if np.mean([pulse.hangs for pulse in pulses]) > 0.6:
         raise refusals.mirrored()
     zoom = 1.0 if sighting.view.from_grid else size
     heights = pulse_heights(pulses, found.layout, found.columns)
     limb, chest = (standard_gain(height / zoom) for height in heights)
-    if limb is None or chest is None or not (usual_size or limb == 10):
+    if limb is None or chest is None or not (usual_size or limb == USUAL_GAIN):
         raise refusals.no_scale()
-    return Scale(speed, limb, chest), Scale(speed * zoom, limb * zoom, chest * zoom), []
+    if gain not in (None, limb):
+        raise refusals.other_gain()
+    return Scale(speed, limb, chest), Scale(speed * zoom, limb * zoom, chest * zoom), False

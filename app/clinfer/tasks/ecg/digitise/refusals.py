@@ -56,6 +56,20 @@ def no_scale() -> Unjudgeable:
     )
 
 
+def unknown_gain() -> Unjudgeable:
+    return Unjudgeable(
+        "unknown-gain",
+        "The page shows no calibration pulse, and its traces are small: that is a low voltage at "
+        "10 mm/mV, or a usual one at 5. Send the page with its pulse, or give `gain` in mm/mV.",
+    )
+
+
+def other_gain() -> Unjudgeable:
+    return Unjudgeable(
+        "other-gain", "The page's calibration pulse contradicts `gain`. Leave that option out."
+    )
+
+
 def unclear_speed() -> Unjudgeable:
     return Unjudgeable(
         "unknown-speed",
