@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -66,9 +67,10 @@ def mri(inputs: Inputs) -> Iterator[str]:
 def fmri(inputs: Inputs) -> Iterator[str]:
     run = inputs.fmri_run(200)
     labels = Path(atlas.__file__).with_name("aal") / "aal.nii.gz"
+    masker = partial(NiftiLabelsMasker, labels, standardize=None)
     with servers.clinfer() as server:
         works = {
-            "nilearn's masker alone": lambda: NiftiLabelsMasker(labels).fit_transform(run),
+            "nilearn's masker alone": lambda: masker().fit_transform(run),
             "200 frames at 3 mm": _post(server, "fmri", run),
             "200 frames, explain=true": _post(server, "fmri?explain=true", run),
         }

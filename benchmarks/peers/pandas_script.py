@@ -12,9 +12,11 @@ import pandas as pd
 model, source, target = sys.argv[1:]
 table = pd.read_csv(source)
 options = onnxruntime.SessionOptions()
-options.intra_op_num_threads = os.cpu_count()
+options.intra_op_num_threads = 1
 session = onnxruntime.InferenceSession(model, options)
-[probabilities] = session.run(["probabilities"], {"features": table.to_numpy(np.float32)})
+features = table.to_numpy(np.float32)
+chunks = np.array_split(features, len(features) // 2048 + 1)  # quicker than all rows at once
+probabilities = np.concatenate([session.run(None, {"features": chunk})[0] for chunk in chunks])
 classes = np.array(["no_diabetes", "prediabetes", "diabetes"])
 answers = pd.DataFrame(probabilities, columns=classes)
 answers.insert(0, "label", classes[probabilities.argmax(axis=1)])

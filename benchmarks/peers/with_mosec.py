@@ -21,7 +21,7 @@ class Predict(Worker):
 
     def deserialize(self, data: bytes) -> Any:
         try:
-            return data if isinstance(TASK, FileTask) else self.predictor.read(data)
+            return bytes(data) if isinstance(TASK, FileTask) else self.predictor.read(data)
         except Refusal as refusal:
             raise ValidationError(str(refusal)) from None
 

@@ -4,7 +4,6 @@ import os
 import shutil
 import signal
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
@@ -27,19 +26,20 @@ def pair(tmp_path_factory):
 
 def test_it_listens_on_loopback_alone(pair):
     sockets = psutil.Process(pair.process.pid).net_connections()
-    assert [(each.laddr.ip, each.status) for each in sockets] == [("127.0.0.1", "LISTEN")]
+    assert {each.laddr.ip for each in sockets} == {"127.0.0.1"}
+
+
+def test_a_second_service_cannot_take_a_share_of_the_port(pair):
+    command = [CLINFER, "serve", "--port", str(pair.port), "--workers", "2"]
+    finished = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert "Cannot listen" in finished.stderr
 
 
 def test_metrics_add_up_over_workers_and_outlive_one_that_dies(pair):
     before = pair.metric(ANSWERED)
-    for paused in pair.workers():  # so that the other worker must take the requests
-        paused.suspend()
-        with ThreadPoolExecutor(4) as pool:
-            assert all(
-                pool.map(lambda _: send_example(pair.client, "diabetes").is_success, range(8))
-            )
-        paused.resume()
-    assert pair.metric(ANSWERED) == before + 16
+    for _ in range(40):  # each on a new connection, so both workers get some
+        assert send_example(pair.client, "diabetes").is_success
+    assert {pair.metric(ANSWERED) for _ in range(20)} == {before + 40}
 
     dead = pair.workers()
     for worker in dead:
@@ -47,16 +47,14 @@ def test_metrics_add_up_over_workers_and_outlive_one_that_dies(pair):
     eventually(lambda: pair.metric("clinfer_worker_starts_total") == 4)
     assert not set(dead) & set(pair.workers())
     assert send_example(pair.client, "diabetes").is_success
-    assert pair.metric(ANSWERED) == before + 17
+    assert pair.metric(ANSWERED) == before + 41
 
 
 def test_all_workers_uploads_share_one_memory_budget(pair):
     with pair.connect("/predict/fmri", 7 * MIB, bytes(6 * MIB)):
         eventually(lambda: pair.metric("clinfer_upload_bytes") == 6 * MIB)
-        for paused in pair.workers():
-            paused.suspend()
+        for _ in range(20):
             response = pair.client.post("/predict/mri", content=bytes(3 * MIB))
-            paused.resume()
             assert cause_of(response, 503) == "memory-full"
     eventually(lambda: pair.metric("clinfer_upload_bytes") == 0)
     eventually(lambda: any(line["cause"] == "client-gone" for line in pair.audit()))

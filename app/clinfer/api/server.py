@@ -5,6 +5,7 @@ import multiprocessing
 import signal
 import socket
 import sys
+from dataclasses import replace
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 
@@ -19,17 +20,16 @@ POLL_SECONDS = 0.2
 
 def serve(settings: Settings) -> int:
     keys = ApiKeys.configured(settings.api_keys_file)
-    with _bind(settings) as listener:
-        return Supervisor(settings, keys, listener).run()
+    return Supervisor(settings, keys, _bind_each(settings)).run()
 
 
 class Supervisor:
     """Loads no model and reads no request, so nothing that a client sends can bring it down."""
 
-    def __init__(self, settings: Settings, keys: ApiKeys, listener: socket.socket) -> None:
+    def __init__(self, settings: Settings, keys: ApiKeys, listeners: list[socket.socket]) -> None:
         self._settings = settings
         self._keys = keys
-        self._listener = listener
+        self._listeners = listeners
         self._pages = shared_pages(settings.workers)
         self._stopping = False
 
@@ -46,7 +46,8 @@ class Supervisor:
                 elif worker.exitcode is not None and not self._stopping:
                     print(f"clinfer: replacing a worker ({worker.exitcode})", file=sys.stderr)
                     workers[number] = self._start(number)
-        self._listener.close()
+        for listener in self._listeners:
+            listener.close()
         for worker in workers:
             worker.terminate()  # uvicorn finishes the requests in flight
         for worker in workers:
@@ -58,17 +59,24 @@ class Supervisor:
         self._stopping = True
 
     def _start(self, number: int) -> BaseProcess:
-        arguments = (self._settings, self._keys, self._listener, self._pages, number)
+        arguments = (self._settings, self._keys, self._listeners, self._pages, number)
         worker = multiprocessing.get_context("fork").Process(target=_work, args=arguments)
         worker.start()
         return worker
 
 
 def _work(
-    settings: Settings, keys: ApiKeys, listener: socket.socket, pages: list[mmap.mmap], number: int
+    settings: Settings,
+    keys: ApiKeys,
+    listeners: list[socket.socket],
+    pages: list[mmap.mmap],
+    number: int,
 ) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    listener = listeners.pop(number)
+    for another_workers in listeners:
+        another_workers.close()
     try:
         from clinfer.api.worker import prepare_server
 
@@ -86,11 +94,22 @@ def _work(
     server.run([listener])
 
 
-def _bind(settings: Settings) -> socket.socket:
-    """Bound but not listening: connections are refused until a worker has verified the models."""
+def _bind_each(settings: Settings) -> list[socket.socket]:
+    """A socket for each worker, so that Linux spreads connections; on a shared one, the first
+    worker to wake takes a whole burst. None listens until its worker has verified the models."""
+    alone = _bind(settings, shared=False)  # fails if another program has the port
+    if settings.workers == 1:
+        return [alone]
+    with alone:
+        settings = replace(settings, port=alone.getsockname()[1])
+    return [_bind(settings, shared=True) for _ in range(settings.workers)]
+
+
+def _bind(settings: Settings, shared: bool) -> socket.socket:
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, shared)
     try:
         listener.bind((settings.host, settings.port))
     except (OSError, OverflowError) as error:

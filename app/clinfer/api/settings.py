@@ -31,16 +31,18 @@ class Settings:
     root_path: str = _flag("", _prefix, "/PREFIX", "the path prefix that the gateway strips")
     models: Path | None = _flag(None, Path, "DIR", "your models, served with the shipped ones")
     api_keys_file: Path | None = _flag(None, Path, "FILE", "one NAME:KEY a line")
-    workers: int = _flag(1, _positive, "N", "processes; they share the cores")
-    queue: int = _flag(16, _positive, "N", "jobs that may wait for each core")
+    workers: int = _flag(1, _positive, "N", "processes")
+    queue: int = _flag(16, _positive, "N", "jobs that may wait for each thread")
     upload_memory: int = _flag(6144, _positive, "MIB", "for all uploads together")
     stall_timeout: int = _flag(30, _positive, "SECONDS", "for a transfer that has stopped")
     shutdown_timeout: int = _flag(120, _positive, "SECONDS", "for requests in flight at SIGTERM")
 
     @property
     def threads(self) -> int:
-        """How many scans one worker reads at once."""
-        return max(1, usable_cores() // self.workers)
+        """How many scans one worker reads at once: twice its share of the cores, since the load
+        is never spread evenly."""
+        cores = usable_cores()
+        return max(1, min(cores, 2 * cores // self.workers))
 
     @property
     def upload_bytes(self) -> int:
