@@ -28,7 +28,7 @@ class BatchRoute(PredictionRoute):
             f"/predict/{task.name}/batch",
             task,
             resources,
-            QueryReader.of(None),
+            QueryReader(None),
             summary=f"Many {task.name} records at once",
             description="A JSON array or a CSV file. A bad row holds `error` and spoils no other.",
             response_model=BatchAnswer,

@@ -85,7 +85,7 @@ class SingleRoute(PredictionRoute):
             f"/predict/{task.name}",
             task,
             resources,
-            QueryReader.of(task.options),
+            QueryReader(task.options),
             summary=task.summary,
             description=task.description,
             response_model=task.response,

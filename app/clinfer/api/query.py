@@ -1,6 +1,5 @@
 """The query of a prediction request: the task's options, plus `model` and `subject`."""
 
-from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -25,17 +24,12 @@ class SubjectQuery(ModelQuery):
     )
 
 
-@dataclass(frozen=True)
 class QueryReader:
-    schema: type[ModelQuery]
-    empty: ModelQuery
-
-    @classmethod
-    def of(cls, options: type[Options] | None) -> "QueryReader":
+    def __init__(self, options: type[Options] | None) -> None:
         """With options, a query is also an instance of them."""
         bases: Any = (SubjectQuery, options) if options else ModelQuery
-        schema: Any = create_model("Query", __base__=bases)
-        return cls(schema, schema())
+        self.schema: type[BaseModel] = create_model("Query", __base__=bases)
+        self.empty = self.schema()
 
     def read(self, query_string: bytes) -> Any:
         if not query_string:

@@ -1,10 +1,8 @@
 """Tell a file's format from its first bytes; its name and content type are never consulted."""
 
 import re
+import zlib
 from typing import Literal
-
-from isal import isal_zlib
-from isal.igzip_lib import IsalError
 
 Format = Literal["dicom", "nifti", "pdf", "zip", "gzip", "raster", "other"]
 
@@ -39,8 +37,8 @@ def _is_nifti(data: bytes) -> bool:
 
 
 def _inflated_start(data: bytes) -> bytes:
-    inflater = isal_zlib.decompressobj(wbits=31)
+    inflater = zlib.decompressobj(wbits=31)
     try:
         return inflater.decompress(data[:65536], _NIFTI_2_HEADER_BYTES)
-    except IsalError:
+    except zlib.error:
         return b""

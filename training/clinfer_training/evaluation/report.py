@@ -14,7 +14,7 @@ MAX_LISTED_INPUTS = 20
 STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2530; max-width: 62rem; margin: 2rem auto;
   padding: 0 1rem }
-table { border-collapse: collapse; display: block; overflow-x: auto }
+table { border-collapse: collapse; display: block; overflow-x: auto; font-size: .85rem }
 th, td { text-align: left; padding: .3rem 1.2rem .3rem 0; border-bottom: 1px solid #dde2e8;
   font-variant-numeric: tabular-nums; vertical-align: top }
 h2 { margin-top: 2rem; font-size: 1.2rem }
