@@ -19,6 +19,11 @@ settings.load_profile("seeded")
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Bytes make a poor name, and gzip's hold the time, on which parallel runs disagree."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     """The real data sets, which are not part of the repository."""
