@@ -15,11 +15,10 @@ from clinfer.tasks.diabetes.records import COLUMNS
 from clinfer.tasks.fmri import atlas
 from clinfer.tasks.fmri.example import generated_signals
 from clinfer.tasks.symptoms.vocabulary import vocabulary
+from clinfer_training.diabetes.data import generated_records
 from clinfer_training.ecg.render import Style, photograph, render_page, synthetic_ecg
 
 DISTINCT_RECORDS = 64
-SURVEY_RANGES = {"BMI": (18, 45), "GenHlth": (1, 5), "MentHlth": (0, 30), "PhysHlth": (0, 30)}
-SURVEY_RANGES |= {"Age": (1, 13), "Education": (1, 6), "Income": (1, 8)}
 
 
 @dataclass
@@ -33,13 +32,7 @@ class Inputs:
         self.random = np.random.default_rng(0)
 
     def survey(self, rows: int) -> pd.DataFrame:
-        ranges = {name: SURVEY_RANGES.get(name, (0, 1)) for name in COLUMNS}
-        return pd.DataFrame(
-            {
-                name: self.random.integers(*ends, rows, endpoint=True)
-                for name, ends in ranges.items()
-            }
-        )
+        return pd.DataFrame(generated_records(count=rows).astype(int), columns=COLUMNS)
 
     def survey_table(self, rows: int) -> Path:
         """As the public file is written, with `1.0` for 1."""

@@ -106,6 +106,10 @@ class Description(Part):
         default={}, description="Learned values that the task's code reads."
     )
 
+    @property
+    def condition_indices(self) -> list[int]:
+        return [self.classes.index(name) for name in self.condition]
+
 
 class Card(Description):
     format_version: Literal[1] = 1

@@ -1,7 +1,8 @@
 """Refusals: the ways an input is turned down, each with its HTTP status."""
 
 from collections.abc import Sequence
-from typing import ClassVar
+from copy import copy
+from typing import ClassVar, Self
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -34,6 +35,10 @@ class Refusal(Exception):
     @property
     def uri(self) -> str:
         return f"urn:clinfer:problem:{self.cause}"
+
+    def detached(self) -> Self:
+        """A copy to keep: the traceback's frames would hold the patient's input in memory."""
+        return copy(self)
 
     def __str__(self) -> str:
         return " ".join([self.detail, *(f"{e.pointer}: {e.detail}" for e in self.errors)])

@@ -49,7 +49,7 @@ def assemble(
     files |= {f"{stem}.npz": _npz(arrays) for stem, arrays in trained.arrays.items()}
     files[REFERENCE_FILE] = _npz(_reference(trained.graphs))
     classes, held_out = trained.description.classes, trained.held_out
-    condition = [classes.index(label) for label in trained.description.condition]
+    condition = trained.description.condition_indices
     card = Card(
         **dict(trained.description),
         task=task,

@@ -18,6 +18,7 @@ from typing import Any, TypeVar
 from clinfer import limits
 from clinfer.errors import Refusal, Unreadable
 from clinfer.formats.guards import refusing_damage
+from clinfer.process import prepare_process
 
 Result = TypeVar("Result")
 
@@ -72,12 +73,12 @@ def _stop_idle() -> None:
 
 
 def _answer_calls() -> None:
+    prepare_process()
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     if sys.platform != "win32":
         import resource
 
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a dump would put the file on disk
         with suppress(ValueError):  # the system's own limit is lower, or it takes none
             resource.setrlimit(resource.RLIMIT_DATA, (limits.DECODE_BYTES,) * 2)
     while True:

@@ -82,7 +82,7 @@ def predict_files(
     except OSError as error:
         return unopened(error)
     except Refusal as refusal:
-        return type(refusal)(*refusal.args)  # without the traceback, which holds the files
+        return refusal.detached()
 
 
 def unopened(error: OSError) -> Refusal:

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator, Sequence
-from copy import copy
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from math import isfinite
@@ -123,7 +122,7 @@ class RecordPredictor(Predictor, ABC, Generic[RecordT]):
                     del document[name]
                 records[row] = self.check(document)
             except Refusal as refusal:
-                errors[row] = copy(refusal)  # without the frames that it would keep alive
+                errors[row] = refusal.detached()
         stacked = self.stack(list(records.values()))
         features = np.zeros((len(documents), stacked.shape[1]), stacked.dtype)
         features[list(records)] = stacked

@@ -11,6 +11,7 @@ from clinfer.card import Card, Figure, OperatingPoint
 from clinfer.errors import Refusal, SetupError
 from clinfer.scoring.jobs import ModelSource
 from clinfer.scoring.output import check_output, whole_file
+from clinfer.tasks.answers import screened_classes
 from clinfer_training import assessment
 from clinfer_training.assessment import HeldOut
 from clinfer_training.cases import Cohort, FileCase
@@ -44,8 +45,11 @@ def evaluate(
 
     outcomes = score_cohort(source, cohort, run)
     site, right = _answered(card, cohort, outcomes, unseen)
-    everyone, _ = _answered(card, cohort, outcomes, np.ones_like(unseen))
-    condition = [card.classes.index(name) for name in card.condition]
+    condition = card.condition_indices
+    with_copies = None
+    if in_training:
+        everyone, _ = _answered(card, cohort, outcomes, np.ones_like(unseen))
+        with_copies = assessment.measure(everyone, condition)
     answers, ones = site.probabilities.argmax(axis=1), np.ones(len(site.labels))
     screening = _screening(card, site)
     result = Evaluation(
@@ -58,7 +62,7 @@ def evaluate(
         repeats=Copies(identical=identical, near_identical=near),
         in_training=in_training,
         measured=assessment.measure(site, condition),
-        measured_with_copies=assessment.measure(everyone, condition) if in_training else None,
+        measured_with_copies=with_copies,
         accuracy_with_refusals_wrong=mean_figure(right[unseen], np.array(cohort.people)[unseen]),
         accuracy_among_labelled_classes=_accuracy_among_labelled(site),
         baseline=assessment.frequency_baseline(site.labels, len(card.classes), condition),
@@ -133,7 +137,7 @@ def _screening(card: Card, site: HeldOut) -> OperatingPoint | None:
     point = card.screening
     if point is None:
         return None
-    ill = np.isin(site.labels, [card.classes.index(name) for name in point.classes])
+    ill = screened_classes(card.classes, point)[site.labels] > 0
     if ill.all() or not ill.any():
         return None
     return assessment.operating_point(site, card.classes, point.classes, point.threshold)

@@ -49,4 +49,4 @@ def _read(predictor: RecordPredictor[Any], body: bytes) -> Any:
     try:
         return predictor.read(body)
     except Refusal as refusal:
-        return refusal.with_traceback(None)
+        return refusal.detached()

@@ -38,7 +38,7 @@ def recalibrated(card: Card, site: HeldOut, seed: int) -> Card:
     held_out = replace(site, probabilities=crossed)
     calibration = _fit(site, np.arange(len(crossed)))
     screening = card.screening and _screening(card, card.screening, site, folds)
-    condition = [card.classes.index(name) for name in card.condition]
+    condition = card.condition_indices
     changes = {
         "site_calibration": _after(card.site_calibration, calibration),
         "cautions": list(dict.fromkeys([CAUTION, *card.cautions])),
@@ -56,7 +56,7 @@ def recalibrated(card: Card, site: HeldOut, seed: int) -> Card:
 def _check_enough(card: Card, site: HeldOut) -> None:
     sides = site.labels
     if card.screening:
-        sides = np.isin(sides, [card.classes.index(name) for name in card.screening.classes])
+        sides = screened_classes(card.classes, card.screening)[sides]
     people = [len(np.unique(site.people[sides == side])) for side in np.unique(sides)]
     if len(np.unique(site.people)) < MIN_PEOPLE or sum(n >= MIN_PEOPLE_A_SIDE for n in people) < 2:
         raise SetupError(
@@ -92,11 +92,12 @@ def _after(first: Calibration | None, second: Calibration) -> Calibration:
 
 def _screening(card: Card, old: OperatingPoint, site: HeldOut, folds: list[Fold]) -> OperatingPoint:
     """The threshold that keeps the card's sensitivity at this site."""
-    ill = np.isin(site.labels, [card.classes.index(name) for name in old.classes])
+    screened = screened_classes(card.classes, old)
+    ill = screened[site.labels] > 0
 
     def risks_and_threshold(train: Array) -> tuple[Array, float]:
         probabilities = _fit(site, train).of_probabilities(site.probabilities)
-        risk = probabilities @ screened_classes(card.classes, old)
+        risk = probabilities @ screened
         return risk, threshold_for_sensitivity(risk[train], ill[train], old.sensitivity.value)
 
     flagged = np.zeros_like(ill)

@@ -100,7 +100,7 @@ def _cleaned(upload: tuple[bytes, float | None]) -> Series | Refusal:
     try:
         return clean(read_run(*upload).series)
     except Refusal as refusal:
-        return refusal.with_traceback(None)  # its frames would keep the file in memory
+        return refusal.detached()
 
 
 def _beginning(series: Series) -> Array:

@@ -161,7 +161,7 @@ def _trained(
     further: dict[str, Array],
 ) -> TrainedModel:
     """`held_out` is (repeats, whole run or its beginning, runs, classes)."""
-    condition = [description.classes.index(name) for name in description.condition]
+    condition = description.condition_indices
     further = further | {"first two minutes only": held_out[:, 1]}
     usual = runs.correlations.mean(axis=0)[atlas.PAIRS].astype(np.float32)
     alike = [likeness(correlations, usual) for correlations in runs.correlations]

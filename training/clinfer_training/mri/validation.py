@@ -11,7 +11,7 @@ from clinfer.card import Calibration, Measurement
 from clinfer.tasks.mri.atlas import TOP
 from clinfer.tasks.mri.pooling import Pooling, slice_weights
 from clinfer.tasks.mri.schema import CLASSES
-from clinfer_training.assessment import HEADLINE_FIGURES, HeldOut, measure, measurement_of
+from clinfer_training.assessment import SUBGROUP_FIGURES, HeldOut, measure, measurement_of
 from clinfer_training.calibration import fit_calibration
 from clinfer_training.mri.manifest import OLD
 from clinfer_training.mri.slices import CHANGE_NAMES, Slices
@@ -19,7 +19,6 @@ from clinfer_training.recipe import Run
 from clinfer_training.splits import person_folds
 
 DEMENTIA = (1, 2, 3)
-FIGURES = (*HEADLINE_FIGURES, "calibration_error")
 FEW_SLICES = 4  # at random, they have a fullness of about a half
 DRAWS = 8
 
@@ -120,7 +119,9 @@ class Results:
         inputs = {"one slice": one, f"{FEW_SLICES} slices at random": few}
         if (old := slices.subgroups["age"][slices.people] == OLD).any():
             inputs[f"one slice, age {OLD}"] = one.select(old)
-        further = {name: measure(cases, DEMENTIA, FIGURES) for name, cases in inputs.items()}
+        further = {
+            name: measure(cases, DEMENTIA, SUBGROUP_FIGURES) for name, cases in inputs.items()
+        }
         for change in np.unique(slices.changes):
             further[f"one slice, {CHANGE_NAMES[change]}"] = self._stability(
                 slices.changes == change

@@ -126,7 +126,7 @@ def _attempt(picture: Array, preparer: Preparer) -> Prepared | Unjudgeable:
     try:
         return preparer.prepare(picture)
     except Unjudgeable as refusal:
-        return Unjudgeable(refusal.cause, refusal.detail)  # without the traceback's pictures
+        return refusal.detached()
 
 
 def _commonest(outcomes: list[Prepared | Unjudgeable]) -> Unjudgeable:
