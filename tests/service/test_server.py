@@ -39,6 +39,8 @@ def test_metrics_add_up_over_workers_and_outlive_one_that_dies(pair):
     before = pair.metric(ANSWERED)
     for _ in range(40):  # each on a new connection, so both workers get some
         assert send_example(pair.client, "diabetes").is_success
+    # A request is counted just after its answer is sent.
+    eventually(lambda: pair.metric(ANSWERED) >= before + 40)
     assert {pair.metric(ANSWERED) for _ in range(20)} == {before + 40}
 
     dead = pair.workers()
@@ -47,6 +49,7 @@ def test_metrics_add_up_over_workers_and_outlive_one_that_dies(pair):
     eventually(lambda: pair.metric("clinfer_worker_starts_total") == 4)
     assert not set(dead) & set(pair.workers())
     assert send_example(pair.client, "diabetes").is_success
+    eventually(lambda: pair.metric(ANSWERED) >= before + 41)
     assert pair.metric(ANSWERED) == before + 41
 
 
