@@ -29,6 +29,8 @@ class HeldOut:
     labels: Array  # indices into the classes
     people: Array
     subgroups: Mapping[str, Array] = field(default_factory=dict)  # "sex": "female"...; "" unknown
+    # Each case's screening threshold, where the folds set their own; else the card's applies.
+    thresholds: Array | None = None
 
     @property
     def repeats(self) -> Array:
@@ -42,6 +44,12 @@ class HeldOut:
         count = len(self.repeats)
         labels, people = np.tile(self.labels, count), np.tile(self.people, count)
         return HeldOut(np.concatenate(self.repeats), labels, people)
+
+    def flagged(self, screened: Array, threshold: float) -> Array:
+        """Which of the pooled cases screen positive. `screened` is 1 for those classes."""
+        limits = threshold if self.thresholds is None else self.thresholds
+        flagged: Array = (self.repeats @ screened >= limits).ravel()
+        return flagged
 
 
 def measurement_of(statistics: Statistics, people: Array) -> Measurement:
@@ -84,9 +92,8 @@ def operating_point(
     held_out: HeldOut, classes: list[str], screened: list[str], threshold: float
 ) -> OperatingPoint:
     cases = held_out.pooled()
-    indices = [classes.index(name) for name in screened]
-    ill = np.isin(cases.labels, indices)
-    flagged = cases.probabilities[:, indices].sum(axis=1) >= threshold
+    is_screened = np.isin(classes, screened)
+    ill, flagged = is_screened[cases.labels], held_out.flagged(is_screened, threshold)
     sensitivity = mean_figure(flagged[ill], cases.people[ill])
     specificity = mean_figure(~flagged[~ill], cases.people[~ill])
     if sensitivity is None or specificity is None:
@@ -102,8 +109,7 @@ def uncertainty_rule(
     cases = held_out.pooled()
     positive = None
     if screening:
-        risk = cases.probabilities @ screened_classes(classes, screening)
-        positive = risk >= screening.threshold
+        positive = held_out.flagged(screened_classes(classes, screening), screening.threshold)
     uncertain = is_uncertain(cases.probabilities, UNCERTAIN_BELOW, positive)
     right = cases.probabilities.argmax(axis=1) == cases.labels
     return Uncertainty(

@@ -5,6 +5,7 @@ from scipy.optimize import minimize
 
 from clinfer.arrays import Array, log_probabilities, softmax
 from clinfer.card import Calibration
+from clinfer_training.metrics import log_loss
 
 # Keeps the fit finite when the held-out cases are all right, or lack a class. In units of cases.
 RIDGE = 0.01
@@ -40,6 +41,11 @@ def fit_calibration(
     start = np.r_[1.0, np.zeros(classes)]
     best = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds).x
     return Calibration(scale=float(best[0] / spread), bias=best[1:].tolist())
+
+
+def calibrated_log_loss(scores: Array, labels: Array) -> float:
+    """Compares designs by their left-out scores, whatever the scale of those."""
+    return log_loss(fit_calibration(scores, labels).of_scores(scores), labels)
 
 
 def threshold_for_sensitivity(risk: Array, positive: Array, sensitivity: float) -> float:

@@ -45,6 +45,10 @@ def mean_figure(values: Array, people: Array) -> Figure | None:
     return with_intervals(lambda w: {"mean": float(w @ values / w.sum())}, people)["mean"]
 
 
+def log_loss(probabilities: Array, labels: Array) -> float:
+    return float(-log_probabilities(probabilities[np.arange(len(labels)), labels]).mean())
+
+
 def auroc_of(scores: Array, positive: Array) -> Callable[[Array], float]:
     """AUROC as a function of case weights. Ties count half; it is NaN with one class only."""
     rank = np.unique(scores, return_inverse=True)[1]

@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
@@ -49,6 +50,37 @@ def train_epochs(
             progress.set_postfix(loss=f"{np.mean(losses):.4f}")
             network.eval()
             yield epoch
+
+
+def train_one_cycle(
+    network: nn.Module,
+    loss_of: Callable[[Tensor], Tensor],
+    *,
+    cases: int,
+    batch_size: int,
+    epochs: int,
+    learning_rate: float,
+    weight_decay: float,
+    label: str,
+    warm_up: float = 0.3,
+) -> None:
+    """AdamW, with a rate that rises over the `warm_up` share of the steps and then falls."""
+    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=weight_decay, fused=True)
+    steps = epochs * -(-cases // batch_size) + 1
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimizer, learning_rate, steps, pct_start=warm_up
+    )
+    progress = train_epochs(
+        network,
+        loss_of,
+        optimizer,
+        cases=cases,
+        batch_size=batch_size,
+        epochs=epochs,
+        label=label,
+        schedule=schedule,
+    )
+    deque(progress, maxlen=0)
 
 
 def run_network(network: nn.Module, *inputs: Array, batch_size: int = 256) -> Array:

@@ -1,6 +1,7 @@
 """The `default` recipe: a small network trained with fields hidden, at the real prevalence."""
 
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -21,6 +22,8 @@ from clinfer_training.diabetes import data, masked
 from clinfer_training.diabetes.ada import measure_ada
 from clinfer_training.diabetes.data import CLASSES, DIABETES
 from clinfer_training.export import ExportedGraph, TrainedModel
+from clinfer_training.metrics import log_loss
+from clinfer_training.nested import FEWEST_FOLDS, NestedFits
 from clinfer_training.networks import Calibrate, export_network, run_network
 from clinfer_training.recipe import Run
 from clinfer_training.splits import person_folds, report_overlap
@@ -28,56 +31,80 @@ from clinfer_training.splits import person_folds, report_overlap
 # Past it the survey's BMIs are mostly errors: diabetes is no commoner there than among everyone.
 CREDIBLE_BMI = 70
 QUICK_PEOPLE = 4_000
+QUICK = masked.Settings(folds=FEWEST_FOLDS, candidates=((), (32,)), epochs=3)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A design, with all that its inner folds decide."""
+
+    hidden: tuple[int, ...]
+    log_loss: float
+    calibration: Calibration
+    threshold: float
 
 
 def train_default(run: Run) -> TrainedModel:
-    settings = masked.Settings(folds=2, epochs=3) if run.quick else masked.Settings()
+    settings = QUICK if run.quick else masked.Settings()
     survey = data.read_survey(run, needs_all=False)
     if run.quick:
         survey = data.Survey(*(values[:QUICK_PEOPLE] for values in vars(survey).values()))
     records, labels = survey.features, survey.labels
     folds = person_folds(labels, survey.people, settings.folds, run.seed)
     report_overlap(survey.fingerprints, folds)
+    # Complete and incomplete records together, so that the threshold finds about 80% of either.
+    mixed = masked.hide_fields(torch.tensor(records), settings.share_complete).numpy()
 
-    def fit(rows: Array) -> nn.Module:
+    def fit(hidden: tuple[int, ...], rows: Array) -> nn.Module:
         credible = rows[records[rows, BMI] <= CREDIBLE_BMI]
-        return masked.fit_classifier(records[credible], labels[credible], settings)
+        return masked.fit_classifier(records[credible], labels[credible], hidden, settings)
 
-    networks = [fit(train) for train, _ in folds]
+    fits = {hidden: NestedFits(folds, partial(fit, hidden)) for hidden in settings.candidates}
+
+    def tried(hidden: tuple[int, ...], train: Array) -> Choice:
+        scores = fits[hidden].inner_scores(
+            train, lambda network, part: run_network(network, mixed[part], batch_size=8192)
+        )
+        calibration = fit_calibration(scores, labels[train])
+        found = calibration.of_scores(scores)
+        ill = labels[train] == DIABETES
+        threshold = threshold_for_sensitivity(found[:, DIABETES], ill, data.SENSITIVITY)
+        return Choice(hidden, log_loss(found, labels[train]), calibration, threshold)
+
+    def chosen(train: Array) -> Choice:
+        return min((tried(hidden, train) for hidden in fits), key=lambda choice: choice.log_loss)
+
     views = _views(records)
-    scores = np.empty((len(records), len(CLASSES)), np.float32)
-    calibration_view = masked.hide_fields(torch.tensor(records), settings.share_complete).numpy()
-    for network, (_, test) in zip(networks, folds, strict=True):
-        scores[test] = run_network(network, calibration_view[test], batch_size=8192)
-
-    probabilities = {name: np.empty_like(scores) for name in views}
-    for network, (train, test) in zip(networks, folds, strict=True):
-        graph = Graph(_export(network, fit_calibration(scores[train], labels[train])).onnx)
+    probabilities = {name: np.empty((len(records), len(CLASSES))) for name in views}
+    thresholds = np.empty(len(records))
+    for train, test in folds:
+        choice = chosen(train)
+        graph = Graph(_export(fits[choice.hidden].on(train), choice.calibration).onnx)
+        thresholds[test] = choice.threshold
         for name, view in views.items():
             probabilities[name][test] = graph(features=view[test])["probabilities"]
 
-    held_out = HeldOut(probabilities.pop("all fields"), labels, survey.people, survey.subgroups())
-    calibration = fit_calibration(scores, labels)
-    # Set on complete and incomplete records together, so that it finds about 80% of either.
-    risk = calibration.of_scores(scores)[:, DIABETES]
-    threshold = threshold_for_sensitivity(risk, labels == DIABETES, data.SENSITIVITY)
+    everyone = np.arange(len(records))
+    choice = chosen(everyone)
+    final = fits[choice.hidden].on(everyone)
+    held_out = HeldOut(
+        probabilities.pop("all fields"), labels, survey.people, survey.subgroups(), thresholds
+    )
     further = {
-        name: _measure(HeldOut(found, labels, survey.people), threshold)
+        name: _measure(replace(held_out, probabilities=found), choice.threshold)
         for name, found in probabilities.items()
     }
     further["the ADA risk score"] = measure_ada(records, survey.has_diabetes, survey.people)
-
-    final = fit(np.arange(len(records)))
     gains = masked.fit_gains(final, records, settings)
     return TrainedModel(
         description=_DESCRIPTION,
-        settings=asdict(settings),
+        settings=asdict(settings) | {"hidden": choice.hidden},
         graphs={
-            "model": _export(final, calibration, calibration_view[:2000]),
+            "model": _export(final, choice.calibration, mixed[:2000]),
             "gains": export_network(gains, _reference(), outputs=["gains"]),
         },
         held_out=held_out,
-        screening=operating_point(held_out, CLASSES, ["diabetes"], threshold),
+        screening=operating_point(held_out, CLASSES, ["diabetes"], choice.threshold),
         further=further,
     )
 
@@ -129,8 +156,9 @@ _DESCRIPTION = Description(
     condition=["diabetes"],
     input="Age, sex and BMI (or height and weight), and any of 18 other indicators.",
     data=[data.SOURCE],
-    split="5-fold by person; each fold is calibrated on the other four. The shipped network is "
-    "then fitted on everyone.",
+    split="Nested 5-fold by person: each fold's network size, calibration and screening threshold "
+    "come from a cross-validation of the other four. The shipped network is then chosen and "
+    "fitted in the same way, on everyone.",
     paper=data.PAPER,
     departures=[
         "It is a supervised network on all 21 indicators, with three classes.",

@@ -1,6 +1,5 @@
 """Networks for records with missing fields: one gives the classes, one the worth of each field."""
 
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
@@ -11,7 +10,7 @@ from torch import Tensor, nn
 from clinfer.arrays import Array
 from clinfer.tasks.diabetes.records import AGE, BMI, COLUMNS, SEX
 from clinfer_training.diabetes.data import CLASSES
-from clinfer_training.networks import train_epochs
+from clinfer_training.networks import train_one_cycle
 
 REQUIRED = [BMI, SEX, AGE]
 HIGHEST_BMI = 60
@@ -25,13 +24,15 @@ KNOTS = {
     "Education": [1, 3, 4, 6],
     "Income": [1, 4, 7, 8],
 }
+GAINS_HIDDEN = (64,)
 _MISSING = -1.0  # under every field's lowest code
 
 
 @dataclass(frozen=True)
 class Settings:
     folds: int = 5
-    hidden: tuple[int, ...] = (64, 32)
+    # The hidden layers of the networks that each fold chooses from. With none it is logistic.
+    candidates: tuple[tuple[int, ...], ...] = ((), (48,), (64, 32), (128, 64))
     epochs: int = 30
     batch_size: int = 1024
     learning_rate: float = 0.005
@@ -84,8 +85,10 @@ def hide_fields(records: Tensor, share_complete: float) -> Tensor:
     return records.masked_fill(hidden, torch.nan)
 
 
-def fit_classifier(records: Array, labels: Array, settings: Settings) -> nn.Module:
-    network = _network(settings.hidden, len(CLASSES))
+def fit_classifier(
+    records: Array, labels: Array, hidden: tuple[int, ...], settings: Settings
+) -> nn.Module:
+    network = _network(hidden, len(CLASSES))
     inputs, truth = torch.tensor(records), torch.tensor(labels)
 
     def loss_of(rows: Tensor) -> Tensor:
@@ -102,7 +105,7 @@ def fit_classifier(records: Array, labels: Array, settings: Settings) -> nn.Modu
 def fit_gains(classifier: nn.Module, records: Array, settings: Settings) -> nn.Module:
     """Learn each missing field's information gain: the expected divergence between the answer with
     it and without it, over the people who gave the same other answers."""
-    network = _network(settings.hidden[:1], len(COLUMNS))
+    network = _network(GAINS_HIDDEN, len(COLUMNS))
     inputs = torch.tensor(records)
     each_field = torch.eye(len(COLUMNS), dtype=torch.bool)
 
@@ -135,22 +138,15 @@ def _minimise(
     settings: Settings,
     label: str,
 ) -> None:
-    # A hospital's few thousand rows need about as many steps as the survey's.
-    batch_size = min(settings.batch_size, max(16, cases // 50))
-    optimizer = torch.optim.AdamW(
-        network.parameters(), weight_decay=settings.weight_decay, fused=True
-    )
-    steps = settings.epochs * -(-cases // batch_size)
-    epochs = train_epochs(
+    train_one_cycle(
         network,
         loss_of,
-        optimizer,
         cases=cases,
-        batch_size=batch_size,
+        # A hospital's few thousand rows need about as many steps as the survey's.
+        batch_size=min(settings.batch_size, max(16, cases // 50)),
         epochs=settings.epochs,
+        learning_rate=settings.learning_rate,
+        weight_decay=settings.weight_decay,
         label=label,
-        schedule=torch.optim.lr_scheduler.OneCycleLR(
-            optimizer, settings.learning_rate, steps, pct_start=0.1
-        ),
+        warm_up=0.1,
     )
-    deque(epochs, maxlen=0)

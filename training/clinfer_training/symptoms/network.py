@@ -1,6 +1,5 @@
 """The default model: a small network on groups of near-synonyms, and Bayes' rule for denials."""
 
-from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,11 +11,11 @@ from clinfer.card import Calibration
 from clinfer.tasks.symptoms.records import DENIED, PRESENT
 from clinfer.tasks.symptoms.vocabulary import GROUP
 from clinfer_training.export import ExportedGraph
-from clinfer_training.networks import export_network, train_epochs
+from clinfer_training.networks import export_network, train_one_cycle
 from clinfer_training.symptoms import data, questions
 from clinfer_training.symptoms.also_reported import also_reported
 from clinfer_training.symptoms.data import CLASSES, OTHER
-from clinfer_training.symptoms.simulation import Sources, simulate, source_weights
+from clinfer_training.symptoms.simulation import Mixture, Sources, simulate, source_weights
 
 ALSO_REPORTED_CHANCE = 0.4
 SIMULATIONS = 10  # one large one would take ten times the memory
@@ -67,9 +66,10 @@ def spread(present: Array) -> Array:
     return widened
 
 
-def fit(sources: Sources, settings: Settings, seed: int) -> nn.Module:
+def fit(sources: Sources, mixture: Mixture, settings: Settings, seed: int) -> nn.Module:
+    each = settings.patients // SIMULATIONS
     rounds = [
-        simulate(sources, also_reported(), settings.patients // SIMULATIONS, seed + 1 + n).reported
+        simulate(sources, mixture, also_reported(), each, seed + 1 + n).reported
         for n in range(SIMULATIONS)
     ]
     inputs = torch.tensor(np.concatenate([grouped(part.present) > 0 for part in rounds]))
@@ -79,21 +79,16 @@ def fit(sources: Sources, settings: Settings, seed: int) -> nn.Module:
         nn.ReLU(),
         nn.Linear(settings.hidden, len(CLASSES)),
     )
-    optimizer = torch.optim.AdamW(
-        network.parameters(), weight_decay=settings.weight_decay, fused=True
-    )
-    steps = settings.epochs * -(-len(inputs) // settings.batch_size)
-    epochs = train_epochs(
+    train_one_cycle(
         network,
         lambda rows: nn.functional.cross_entropy(network(inputs[rows].float()), labels[rows]),
-        optimizer,
         cases=len(inputs),
         batch_size=settings.batch_size,
         epochs=settings.epochs,
+        learning_rate=settings.learning_rate,
+        weight_decay=settings.weight_decay,
         label="symptom network",
-        schedule=torch.optim.lr_scheduler.OneCycleLR(optimizer, settings.learning_rate, steps),
     )
-    deque(epochs, maxlen=0)
     return network
 
 

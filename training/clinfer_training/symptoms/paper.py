@@ -17,6 +17,7 @@ from clinfer_training.assessment import HeldOut, measure
 from clinfer_training.calibration import fit_calibration
 from clinfer_training.duplicates import Fingerprints
 from clinfer_training.export import TrainedModel
+from clinfer_training.metrics import log_loss
 from clinfer_training.networks import Calibrate, export_network, run_network, train_epochs
 from clinfer_training.recipe import Run
 from clinfer_training.splits import inner_folds, person_folds, report_overlap
@@ -118,9 +119,9 @@ def train_paper(run: Run) -> TrainedModel:
         network = fit_network(rows[train], rows[validation], settings)
         scores = run_network(network, short.present)
         calibration = fit_calibration(scores, short.labels)
-        right = calibration.of_scores(scores)[np.arange(len(short)), short.labels]
+        loss = log_loss(calibration.of_scores(scores), short.labels)
         calibrated = nn.Sequential(network, Calibrate(calibration))
-        candidates.append((float(-np.log(right).mean()), settings, calibrated))
+        candidates.append((loss, settings, calibrated))
     _, settings, best = min(candidates, key=lambda candidate: candidate[0])
 
     exported = export_network(

@@ -26,15 +26,19 @@ def add_strays(present: Array, counts: Array, weights: Array, random: np.random.
     return noisy
 
 
-def ranking_figures(held_out: HeldOut) -> Measurement:
-    """How often the true class is first and among the first three, and how often a wrong disease
-    gets a probability over `CONFIDENT`."""
+def ranking_outcomes(held_out: HeldOut) -> dict[str, Array]:
+    """For each case: is the true class first, is it among the first three, and does a wrong
+    disease get a probability over `CONFIDENT`?"""
     probabilities, labels = held_out.probabilities, held_out.labels
     own = probabilities[np.arange(len(labels)), labels]
     rank = (probabilities >= own[:, None]).sum(axis=1)
     is_wrong_disease = np.arange(len(DISEASES)) != labels[:, None]
     confident = (probabilities[:, : len(DISEASES)] > CONFIDENT) & is_wrong_disease
-    outcomes = {"accuracy": rank <= 1, "top_3": rank <= 3, "confidently_wrong": confident.any(1)}
+    return {"accuracy": rank <= 1, "top_3": rank <= 3, "confidently_wrong": confident.any(axis=1)}
+
+
+def ranking_figures(held_out: HeldOut) -> Measurement:
+    outcomes = ranking_outcomes(held_out)
     return measurement_of(
         lambda w: {name: float(w @ hits / w.sum()) for name, hits in outcomes.items()},
         held_out.people,

@@ -27,7 +27,13 @@ class Mixture:
     mean_strays: float = 0.25
 
 
-MIXTURE = Mixture()
+# What each fold chooses from, the boldest first.
+MIXTURES = (
+    Mixture(lookalike=0, ordinary_lookalike=0),
+    Mixture(ordinary_lookalike=0.2),
+    Mixture(),
+    Mixture(other=0.2, ordinary_lookalike=0.36),
+)
 
 
 @dataclass(frozen=True)
@@ -49,19 +55,19 @@ class Patients:
     people: Array  # of the rows that they came from
 
 
-def simulate(sources: Sources, extra: Array, count: int, seed: int) -> Patients:
+def simulate(sources: Sources, mixture: Mixture, extra: Array, count: int, seed: int) -> Patients:
     """`extra` is (classes, symptoms): further symptoms for the blended reports."""
     templates, wider = sources.templates, sources.wider
     random = np.random.default_rng(seed)
-    others = round(count * MIXTURE.other)
+    others = round(count * mixture.other)
     parts = [
-        _known(templates, wider, extra, count - others, random),
-        _other(len(templates), wider, others, random),
+        _known(templates, wider, mixture, extra, count - others, random),
+        _other(len(templates), wider, mixture, others, random),
     ]
     present, labels, origins = map(np.concatenate, zip(*parts, strict=True))
     # Common symptoms stray most, but any can.
     weights = np.sqrt(wider.present.mean(axis=0) + templates.present.mean(axis=0) + 0.01)
-    strays = random.poisson(MIXTURE.mean_strays, count) * (present.sum(axis=1) > 1)
+    strays = random.poisson(mixture.mean_strays, count) * (present.sum(axis=1) > 1)
     present = add_strays(present, strays, weights, random)
     return Patients(Rows(present, labels, np.full(count, "")), sources.people[origins])
 
@@ -75,37 +81,42 @@ def source_weights(rows: Rows) -> Array:
 
 
 def _known(
-    templates: Rows, wider: Rows, extra: Array, count: int, random: np.random.Generator
+    templates: Rows,
+    wider: Rows,
+    mixture: Mixture,
+    extra: Array,
+    count: int,
+    random: np.random.Generator,
 ) -> tuple[Array, Array, Array]:
     labels = random.choice(np.unique(templates.labels), count)
     origins = _draw_by_label(templates.labels, labels, random)
     twins = _draw_by_label(wider.labels, labels, random)
     twin = wider.present[twins] & (twins >= 0)[:, None]
-    shares = [MIXTURE.whole, MIXTURE.wider, MIXTURE.blended]
+    shares = [mixture.whole, mixture.wider, mixture.blended]
     kind = np.searchsorted(np.cumsum(shares), random.random(count))
     is_wider, is_blended = (kind == 1) & (twins >= 0), kind == 2
 
     pool = templates.present[origins] | (is_blended[:, None] & (twin | extra[labels]))
-    named = 1 + random.poisson(MIXTURE.mean_named - 1 + is_blended)
+    named = 1 + random.poisson(mixture.mean_named - 1 + is_blended)
     present = keep_some(pool, np.where(kind == 0, len(NAMES), named), random)
     present[is_wider] = twin[is_wider]
     telling = ~np.isin(GROUP, GROUP[wider.present[wider.labels == OTHER].any(axis=0)])
     lookalike = np.maximum(
-        MIXTURE.lookalike * MIXTURE.lookalike_decay ** (present.sum(axis=1) - 1),
-        MIXTURE.ordinary_lookalike * ~present[:, telling].any(axis=1),
+        mixture.lookalike * mixture.lookalike_decay ** (present.sum(axis=1) - 1),
+        mixture.ordinary_lookalike * ~present[:, telling].any(axis=1),
     )
     labels[(kind != 0) & (random.random(count) < lookalike)] = OTHER
     return present, labels, np.where(is_wider, len(templates) + twins, origins)
 
 
 def _other(
-    first: int, wider: Rows, count: int, random: np.random.Generator
+    first: int, wider: Rows, mixture: Mixture, count: int, random: np.random.Generator
 ) -> tuple[Array, Array, Array]:
     """The wider set lacks 50 of the symptoms. Without the unrelated ones, any of those would be
     proof of one of the 41 diseases."""
     candidates = np.flatnonzero(wider.labels == OTHER)
     rows = random.choice(candidates, count, p=source_weights(wider[candidates]))
-    is_unrelated = random.random(count) < MIXTURE.unrelated
+    is_unrelated = random.random(count) < mixture.unrelated
     present = keep_some(wider.present[rows], np.where(is_unrelated, 1, len(NAMES)), random)
     present &= ~(is_unrelated & (random.random(count) < 0.5))[:, None]
     strays = is_unrelated * (1 + random.poisson(1.2, count))
