@@ -1,13 +1,16 @@
 """Finds the model folders and holds a verified predictor for each."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import clinfer_models
 from clinfer.errors import NotFound, SetupError
 from clinfer.runtime import Model
 from clinfer.tasks import TASK_NAMES, get_task
-from clinfer.tasks.base import Predictor
+from clinfer.tasks.answers import Prediction
+from clinfer.tasks.base import FilePredictor, Predictor
 
 SHIPPED_MODELS = Path(clinfer_models.__file__).parent
 BEST_FIRST = ("default", "paper")
@@ -51,6 +54,26 @@ def load_predictor(folder: Path) -> Predictor:
     if (model.card.task, model.card.name) != (folder.parent.name, folder.name):
         raise SetupError(f"{folder} holds the model {model.card.task}/{model.card.name}.")
     return get_task(model.card.task).predictor(model)
+
+
+def predict_from_folder(
+    folder: Path, version: str, files: Sequence[bytes], query: Mapping[str, Any]
+) -> Prediction | None:
+    """For a helper process. None if the folder no longer holds that version of the model."""
+    predictor = _loaded_once(folder, version)
+    if not isinstance(predictor, FilePredictor):
+        return None
+    options = get_task(predictor.card.task).options
+    return predictor.predict(files, options(**{key: query[key] for key in options.model_fields}))
+
+
+@cache
+def _loaded_once(folder: Path, version: str) -> Predictor | None:
+    try:
+        predictor = load_predictor(folder)
+    except SetupError:
+        return None
+    return predictor if predictor.card.version == version else None
 
 
 class Catalog:

@@ -7,6 +7,10 @@ import traceback
 import warnings
 
 
+class RemoteFault(Exception):
+    """Stands for an unexpected exception in a helper process, as `describe_fault` put it."""
+
+
 def prepare_process() -> None:
     """Call before NumPy and OpenCV are imported."""
     # We run one input on each core; the libraries' own pools would only contend.
@@ -24,4 +28,4 @@ def prepare_process() -> None:
 def describe_fault(error: BaseException) -> str:
     """Where an unexpected exception arose, without its message, which may quote the input."""
     frames = traceback.format_tb(error.__traceback__)
-    return f"{''.join(frames)}{type(error).__name__}"
+    return f"{''.join(frames)}{error if isinstance(error, RemoteFault) else type(error).__name__}"

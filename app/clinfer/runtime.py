@@ -37,8 +37,9 @@ class Graph:
 class Model:
     """A card with its files: `NAME.onnx` is `graphs[NAME]`, `NAME.npz` is `arrays[NAME]`."""
 
-    def __init__(self, card: Card, files: Mapping[str, bytes]) -> None:
+    def __init__(self, card: Card, files: Mapping[str, bytes], folder: Path | None = None) -> None:
         self.card = card
+        self.folder = folder
         self.graphs: dict[str, Graph] = {}
         self.arrays: dict[str, dict[str, Array]] = {}
         for name, content in files.items():
@@ -53,7 +54,7 @@ class Model:
         """Open a folder after checking each file's hash and each graph's reference output."""
         card = read_card(folder)
         files = {name: _read_verified(folder / name, digest) for name, digest in card.files.items()}
-        model = cls(card, files)
+        model = cls(card, files, folder.absolute())
         reference = model.arrays.pop(Path(REFERENCE_FILE).stem)
         for name, graph in model.graphs.items():
             outputs = graph(**{key: reference[f"{name}.input.{key}"] for key in graph.inputs})

@@ -106,6 +106,6 @@ def test_a_decoder_that_hangs_is_stopped():
 
 def test_a_helper_that_died_while_idle_is_replaced():
     run_isolated("file", abs, -1)
-    isolation._idle[-1].kill()
-    isolation._idle[-1].wait()
+    isolation._decoders._idle[-1].kill()
+    isolation._decoders._idle[-1].wait()
     assert run_isolated("file", abs, -1) == 1

@@ -18,6 +18,7 @@ from clinfer.api.metrics import Metrics
 from clinfer.api.predictions import FileRoute, PredictionRoute, RecordRoute, Resources
 from clinfer.api.queues import WorkQueue
 from clinfer.api.settings import Settings
+from clinfer.api.spreading import Spreader
 from clinfer.api.uploads import MemoryBudget
 from clinfer.catalog import SHIPPED_MODELS, Catalog
 from clinfer.tasks import get_task
@@ -57,6 +58,7 @@ def create_app(
         budget=MemoryBudget(counters, settings.upload_bytes),
         scans=WorkQueue("scans", settings.threads, settings.queue, counters),
         batches=WorkQueue("batches", settings.threads, settings.queue, counters),
+        spreader=Spreader(settings.helpers),
     )
     app = Service(
         title="clinfer",

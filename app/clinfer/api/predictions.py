@@ -13,6 +13,7 @@ from clinfer.api import fhir, schema
 from clinfer.api.exchange import FHIR, JSON, Exchange
 from clinfer.api.query import QueryReader
 from clinfer.api.queues import WorkQueue
+from clinfer.api.spreading import Spreader
 from clinfer.api.ticks import TickBatcher
 from clinfer.api.uploads import MemoryBudget, read_files, read_record
 from clinfer.catalog import Catalog
@@ -28,6 +29,7 @@ class Resources:
     budget: MemoryBudget
     scans: WorkQueue
     batches: WorkQueue  # apart, so that a table never waits behind scans
+    spreader: Spreader
 
 
 class PredictionRoute(APIRoute, ABC):
@@ -137,13 +139,12 @@ class FileRoute(SingleRoute):
         super().__init__(task, resources, openapi_extra=schema.file_body(task))
 
     async def predict(self, exchange: Exchange, predictor: Any, query: Any) -> Prediction:
-        queue = self.resources.scans
+        queue, spreader = self.resources.scans, self.resources.spreader
         queue.check_room()
         with self.resources.budget.lease() as lease:
             files = await read_files(exchange, lease, self.task.max_bytes, self.task.max_files)
             async with queue.place(exchange) as place:
-                prediction: Prediction = await place.run(lambda: predictor.predict(files, query))
-        return prediction
+                return await place.run(lambda: spreader.predict(predictor, files, query))
 
 
 def to_json(answer: BaseModel) -> bytes:

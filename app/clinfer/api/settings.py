@@ -45,6 +45,11 @@ class Settings:
         return max(1, min(cores, 2 * cores // self.workers))
 
     @property
+    def helpers(self) -> int:
+        """The processes that one worker may start, to use the rest of its share of the cores."""
+        return max(0, usable_cores() // self.workers - 1)
+
+    @property
     def upload_bytes(self) -> int:
         return self.upload_memory * MIB
 

@@ -1,0 +1,43 @@
+"""Spreads scans that overlap over helper processes, since threads share one interpreter."""
+
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+from clinfer.catalog import predict_from_folder
+from clinfer.helpers import Helpers
+from clinfer.limits import MIB
+from clinfer.tasks.answers import Prediction
+from clinfer.tasks.base import FilePredictor, Options
+
+# A helper gets a copy of the upload. Larger ones are mostly inflated or decoded, which threads do
+# side by side.
+LARGEST_COPY = 16 * MIB
+
+
+class Spreader:
+    """A lone scan is read here, so that a quiet service has no helper."""
+
+    def __init__(self, helpers: int) -> None:
+        self._here = threading.Lock()
+        self._elsewhere = threading.Semaphore(helpers)
+        self._helpers = Helpers()
+
+    def predict(
+        self, predictor: FilePredictor[Any], files: Sequence[bytes], options: Options
+    ) -> Prediction:
+        """Call it from the queue's threads."""
+        if self._here.acquire(blocking=False):
+            try:
+                return predictor.predict(files, options)
+            finally:
+                self._here.release()
+        folder = predictor.model.folder
+        if folder and sum(map(len, files)) <= LARGEST_COPY and self._elsewhere.acquire(False):
+            try:
+                job = folder, predictor.card.version, files, options.model_dump()
+                if prediction := self._helpers.call(predict_from_folder, *job):
+                    return prediction
+            finally:
+                self._elsewhere.release()
+        return predictor.predict(files, options)
