@@ -2,8 +2,8 @@
 
 import hashlib
 import io
-from collections.abc import Mapping
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import numpy as np
 import onnxruntime
@@ -17,15 +17,24 @@ REFERENCE_FILE = "reference.npz"
 # Wider than the export check, because kernels round differently from one processor to the next.
 REFERENCE_TOLERANCE = 1e-3
 
+# One pool of working memory for all graphs, where each would keep its own largest need.
+onnxruntime.create_and_register_allocator(
+    onnxruntime.OrtMemoryInfo(
+        "Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
+    ),
+    None,
+)
+
 
 class Graph:
     """One ONNX graph. It runs on the caller's thread; several threads may call it at once."""
 
-    def __init__(self, onnx: bytes) -> None:
+    def __init__(self, onnx: bytes | Path) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # the default counts the host's cores, not the container's
         options.inter_op_num_threads = 1
         options.log_severity_level = 4
+        options.add_session_config_entry("session.use_env_allocators", "1")
         self._session = onnxruntime.InferenceSession(onnx, options, ["CPUExecutionProvider"])
         self.inputs: list[str] = [node.name for node in self._session.get_inputs()]
         self.outputs: list[str] = [node.name for node in self._session.get_outputs()]
@@ -34,27 +43,32 @@ class Graph:
         return dict(zip(self.outputs, self._session.run(self.outputs, inputs), strict=True))
 
 
+# By hash: models that hold the same graph, such as the ECG segmenter, share it.
+_open_graphs: WeakValueDictionary[str, Graph] = WeakValueDictionary()
+
+
 class Model:
     """A card with its files: `NAME.onnx` is `graphs[NAME]`, `NAME.npz` is `arrays[NAME]`."""
 
-    def __init__(self, card: Card, files: Mapping[str, bytes], folder: Path | None = None) -> None:
-        self.card = card
-        self.folder = folder
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.absolute()
+        self.card = read_card(folder)
         self.graphs: dict[str, Graph] = {}
         self.arrays: dict[str, dict[str, Array]] = {}
-        for name, content in files.items():
-            stem, _, kind = name.partition(".")
-            if kind == "onnx":
-                self.graphs[stem] = Graph(content)
+        for name, digest in self.card.files.items():
+            path = folder / name
+            content = _read_verified(path, digest)
+            if path.suffix == ".onnx":
+                # By its path, since ONNX Runtime would keep the bytes for good.
+                graph = _open_graphs.get(digest) or Graph(path)
+                self.graphs[path.stem] = _open_graphs[digest] = graph
             else:
-                self.arrays[stem] = dict(np.load(io.BytesIO(content), allow_pickle=False))
+                self.arrays[path.stem] = dict(np.load(io.BytesIO(content), allow_pickle=False))
 
     @classmethod
     def load(cls, folder: Path) -> "Model":
-        """Open a folder after checking each file's hash and each graph's reference output."""
-        card = read_card(folder)
-        files = {name: _read_verified(folder / name, digest) for name, digest in card.files.items()}
-        model = cls(card, files, folder.absolute())
+        """Open a folder, checking each file's hash and each graph's reference output."""
+        model = cls(folder)
         reference = model.arrays.pop(Path(REFERENCE_FILE).stem)
         for name, graph in model.graphs.items():
             outputs = graph(**{key: reference[f"{name}.input.{key}"] for key in graph.inputs})

@@ -44,7 +44,7 @@ class TrainedModel:
 def assemble(
     task: str, name: str, seed: int, trained: TrainedModel
 ) -> tuple[Card, dict[str, bytes]]:
-    """The card and the files. `Model(*assemble(...))` serves them without a folder."""
+    """The card and the files."""
     files = {f"{stem}.onnx": graph.onnx for stem, graph in trained.graphs.items()}
     files |= {f"{stem}.npz": _npz(arrays) for stem, arrays in trained.arrays.items()}
     files[REFERENCE_FILE] = _npz(_reference(trained.graphs))

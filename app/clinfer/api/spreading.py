@@ -32,10 +32,9 @@ class Spreader:
                 return predictor.predict(files, options)
             finally:
                 self._here.release()
-        folder = predictor.model.folder
-        if folder and sum(map(len, files)) <= LARGEST_COPY and self._elsewhere.acquire(False):
+        if sum(map(len, files)) <= LARGEST_COPY and self._elsewhere.acquire(blocking=False):
             try:
-                job = folder, predictor.card.version, files, options.model_dump()
+                job = predictor.model.folder, predictor.card.version, files, options.model_dump()
                 if prediction := self._helpers.call(predict_from_folder, *job):
                     return prediction
             finally:

@@ -8,6 +8,7 @@ import faulthandler
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
 from clinfer import limits
@@ -23,7 +24,7 @@ _decoders = Helpers()
 def run_isolated(kind: str, function: Callable[..., Result], *arguments: Any) -> Result:
     """`function(*arguments)` in a helper. If it fails in any way, the `kind` of file is refused."""
     try:
-        return _decoders.call(_within_limits, kind, function, arguments)
+        return _decoders.call(partial(_within_limits, kind, function, arguments))
     except HelperDied:
         raise Unreadable(
             "damaged-file",
