@@ -47,6 +47,14 @@ def cells_of(tables: Sequence[Table], name: str) -> Column:
     return Column.of([cell for table in tables for cell in table.columns[place].cells()])
 
 
+def read_manifest_rows(path: Path, keys: Collection[str]) -> list[dict[str, str]]:
+    """Each row's cells by their column's key. The header is the first line with one of `keys`."""
+    with open_table(path, lambda cells: any(key_of(cell) in keys for cell in cells)) as tables:
+        columns = {key_of(name): cells_of(tables, name).cells() for name in tables[0].header}
+    rows = zip(*columns.values(), strict=True)
+    return [dict(zip(columns, map(str.strip, row), strict=True)) for row in rows]
+
+
 def label_name(path: Path, header: Sequence[str], keys: Collection[str], example: str) -> str:
     names = [name for name in header if key_of(name) in keys]
     if len(names) != 1:

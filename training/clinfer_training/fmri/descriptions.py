@@ -50,8 +50,6 @@ def default(split: str) -> Description:
             *_CAUTIONS,
             "Accuracy differs widely between scanners, and falls with head motion and in short "
             "runs: see `subgroups` and `further`.",
-            "The design was chosen on the same people as it is measured on, with other folds, "
-            "so the figures may be slightly high.",
         ],
         classes=DIAGNOSES,
         condition=["autism"],

@@ -79,7 +79,7 @@ def experiment(run: Run) -> Experiment:
             network("Bi-LSTM", partial(plain, bidirectional=True)),
             network("GRU", partial(plain, recurrent=nn.GRU)),
             network("DNN", partial(plain, recurrent=None)),
-            network("Neuro-DANet without noise", DualAttentionLstm, replace(settings, noise=0)),
+            network("Neuro-DANet with noise", DualAttentionLstm, replace(settings, noise=2)),
             Variant("Nearest neighbour", nearest_neighbour),
         ],
     )

@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from clinfer.errors import SetupError
 from clinfer.tasks.batch import key_of
-from clinfer_training.tables import cells_of, open_table
+from clinfer_training.tables import read_manifest_rows
 
 DIAGNOSES = ["control", "autism"]
 SEVERITIES = ["typical", "mild", "moderate", "severe"]
@@ -120,19 +120,15 @@ def _name(file: str) -> str:
 def _read_facts(path: Path) -> dict[str, Facts]:
     """The known fields of each row, by its file's name."""
 
-    def is_header(names: Sequence[str]) -> bool:
-        return any(key_of(name) in _KNOWN_COLUMNS for name in names)
-
-    with open_table(path, is_header) as tables:
-        columns = {key_of(name): cells_of(tables, name).cells() for name in tables[0].header}
-    if not any(key_of(name) in columns for name in _COLUMNS["file"]):
+    table = read_manifest_rows(path, _KNOWN_COLUMNS)
+    if not any(key_of(name) in table[0] for name in _COLUMNS["file"]):
         raise SetupError(f"{path} needs a column named `file` or `file_id`.")
-    rows: list[Facts] = [{} for _ in range(sum(map(len, tables)))]
+    rows: list[Facts] = [{} for _ in table]
     for field, names in _COLUMNS.items():
-        for name in names:
-            for facts, cell in zip(rows, columns.get(key_of(name), ()), strict=False):
-                if cell.strip().lower() not in _UNKNOWN:
-                    facts.setdefault(field, cell.strip())
+        for key in filter(table[0].__contains__, map(key_of, names)):
+            for facts, cells in zip(rows, table, strict=True):
+                if cells[key].lower() not in _UNKNOWN:
+                    facts.setdefault(field, cells[key])
     by_name: dict[str, Facts] = {}
     for facts in rows:
         name = _name(facts.get("file", "no_filename"))  # ABIDE's word for a person with no file

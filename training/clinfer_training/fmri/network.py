@@ -26,7 +26,7 @@ class Settings:
     rate: float = 0.01
     decay: float = 0.91  # of the rate, after each epoch
     l2: float = 1e-4
-    noise: float = 2.0  # added to the tokens, whose deviation is 1
+    noise: float = 0.0  # added to the tokens, whose deviation is 1
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """The three recipes. Every fold's model is exported, and measured through the serving code."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 
 import numpy as np
 from tqdm import tqdm
@@ -22,16 +23,22 @@ from clinfer.tasks.fmri.predictor import likeness
 from clinfer.tasks.fmri.series import Series, clean
 from clinfer.tasks.fmri.wavelets import morlet
 from clinfer_training.assessment import SUBGROUP_FIGURES, HeldOut, measure
+from clinfer_training.calibration import calibrated_log_loss
 from clinfer_training.duplicates import Fold
 from clinfer_training.export import ExportedGraph, TrainedModel
 from clinfer_training.fmri import descriptions, network, ridge
 from clinfer_training.fmri.data import Runs, read_runs
 from clinfer_training.fmri.files import DIAGNOSES, SEVERITIES
 from clinfer_training.fmri.lengths import CalibrateByLength
+from clinfer_training.nested import FEWEST_FOLDS, NestedFits
 from clinfer_training.networks import export_network
 from clinfer_training.recipe import Run
 from clinfer_training.splits import leave_one_out, person_folds, report_overlap
 
+RunsOf = Callable[[Array], list[Array]]
+NetworksByNoise = dict[float, NestedFits[network.FittedNetwork]]
+
+NOISES = (0.0, 2.0)  # what each fold chooses from, for the networks
 REFERENCE_FRAMES = 75  # two clips
 INNER_FOLDS = 5
 # A run is refused when it is less like the usual connections than this share of the least alike
@@ -55,20 +62,20 @@ class Exported:
 
 
 def train_default(run: Run) -> TrainedModel:
-    runs, settings = read_runs(run, DIAGNOSES), ridge.Settings()
+    runs = read_runs(run, DIAGNOSES)
     folds, repeats = (2, 1) if run.quick else (10, 5)
     splits = _repeated_folds(runs, folds, repeats, run.seed)
 
-    def fit(train: Array) -> tuple[Exported, float]:
+    def fit(train: Array) -> tuple[Exported, ridge.Settings]:
         inner = person_folds(runs.labels[train], runs.people[train], INNER_FOLDS, run.seed)
-        fitted = ridge.fit_ridge(runs, train, inner, settings)
+        fitted = ridge.fit_ridge(runs, train, inner)
         graph = export_network(
             fitted.network,
             tangent_inputs(_generated_run(), fitted.learned),
             check_on=tangent_inputs(runs.coefficients[train[0]], fitted.learned),
             outputs=("probabilities", "contributions"),
         )
-        return Exported(graph, fitted.learned, TangentClassifier), fitted.focus
+        return Exported(graph, fitted.learned, TangentClassifier), fitted.settings
 
     held_out = np.zeros((repeats, 2, len(runs.labels), len(DIAGNOSES)))
     for repeat, (train, test) in tqdm(_each_fold(splits), desc="folds"):
@@ -82,14 +89,13 @@ def train_default(run: Run) -> TrainedModel:
             model, _ = fit(train[~np.isin(runs.people[train], runs.people[test])])
             elsewhere[test] = model.probabilities(runs, test)[0]
 
-    model, focus = fit(np.arange(len(runs.labels)))
+    model, settings = fit(np.arange(len(runs.labels)))
     description = descriptions.default(
         f"The mean of {repeats} repeats of {folds}-fold cross-validation by person. The tangent "
-        "reference, the regions' penalties and the calibration are fitted inside each fold."
+        "reference, the regions' penalties and the calibration are fitted inside each fold, and "
+        "the shrinkage, penalty and focus are chosen there."
     )
-    return _trained(
-        description, asdict(settings) | {"focus": focus}, model, runs, held_out, further
-    )
+    return _trained(description, asdict(settings), model, runs, held_out, further)
 
 
 def train_paper(run: Run) -> TrainedModel:
@@ -105,51 +111,45 @@ def _train_network(
 ) -> TrainedModel:
     runs = read_runs(run, classes)
     settings = network.Settings(epochs=1) if run.quick else network.Settings()
-    folds, repeats = 3, 1 if run.quick else 2
+    folds, repeats = FEWEST_FOLDS, 1 if run.quick else 2
     splits = _repeated_folds(runs, folds, repeats, run.seed)
-    fits: dict[bytes, network.FittedNetwork] = {}
-    progress = tqdm(desc="networks", total=repeats * folds * (folds + 1) // 2 + 1)
 
-    def fit(train: Array) -> network.FittedNetwork:
-        """A fit that leaves out two folds is an inner fit of both, and is made once."""
-        if train.tobytes() not in fits:
-            fits[train.tobytes()] = network.FittedNetwork.fit(
-                runs.coefficients_of(train), runs.labels[train], len(classes), settings
-            )
-            progress.update()
-        return fits[train.tobytes()]
-
-    def calibrated(train: Array, parts: Sequence[Array]) -> Exported:
-        """Calibrated on the scores that each part of `train` gets from a fit to the others."""
-        inner = [(fit(np.setdiff1d(train, part)), part) for part in parts]
-        held = np.concatenate(parts)
-        calibrate = CalibrateByLength(
-            np.concatenate([model.scores(runs.coefficients_of(part)) for model, part in inner]),
-            np.concatenate([model.scores(runs.beginnings_of(part)) for model, part in inner]),
-            runs.seconds[held],
-            runs.labels[held],
+    def fit(noise: float, train: Array) -> network.FittedNetwork:
+        return network.FittedNetwork.fit(
+            runs.coefficients_of(train),
+            runs.labels[train],
+            len(classes),
+            replace(settings, noise=noise),
         )
-        tokens = fit(train).projection.tokens
+
+    def scores(fits: NestedFits[network.FittedNetwork], train: Array, of: RunsOf) -> Array:
+        return fits.inner_scores(train, lambda model, part: model.scores(of(part)))
+
+    def chosen(fits: NetworksByNoise, train: Array) -> tuple[Exported, float]:
+        labels = runs.labels[train]
+        whole = {noise: scores(fits[noise], train, runs.coefficients_of) for noise in fits}
+        noise = min(whole, key=lambda noise: calibrated_log_loss(whole[noise], labels))
+        short = scores(fits[noise], train, runs.beginnings_of)
+        calibrate = CalibrateByLength(whole[noise], short, runs.seconds[train], labels)
+        fitted = fits[noise].on(train)
         graph = export_network(
-            network.WholeRun(fit(train).network, calibrate),
-            network_inputs(tokens(_generated_run())),
-            check_on=network_inputs(tokens(runs.coefficients[train[0]])),
+            network.WholeRun(fitted.network, calibrate),
+            network_inputs(fitted.projection.tokens(_generated_run())),
+            check_on=network_inputs(fitted.projection.tokens(runs.coefficients[train[0]])),
             free_axes={"clips": (0, 1)},
         )
-        return Exported(graph, asdict(fit(train).projection), NetworkClassifier)
+        return Exported(graph, asdict(fitted.projection), NetworkClassifier), noise
 
+    fits = [{noise: NestedFits(own, partial(fit, noise)) for noise in NOISES} for own in splits]
     held_out = np.zeros((repeats, 2, len(runs.labels), len(classes)))
-    with progress:
-        for repeat, (train, test) in _each_fold(splits):
-            model = calibrated(train, [part for _, part in splits[repeat] if part is not test])
-            held_out[repeat][:, test] = model.probabilities(runs, test)
-        everyone = np.arange(len(runs.labels))
-        model = calibrated(everyone, [test for _, (_, test) in _each_fold(splits)])
+    for repeat, (train, test) in tqdm(_each_fold(splits), desc="folds"):
+        held_out[repeat][:, test] = chosen(fits[repeat], train)[0].probabilities(runs, test)
+    model, noise = chosen(fits[0], np.arange(len(runs.labels)))
     description = describe(
         f"The mean of {repeats} repeats of {folds}-fold cross-validation by person. The PCA, the "
-        "network and the calibration are fitted inside each fold."
+        "network and the calibration are fitted inside each fold, and the noise is chosen there."
     )
-    return _trained(description, asdict(settings), model, runs, held_out, {})
+    return _trained(description, asdict(settings) | {"noise": noise}, model, runs, held_out, {})
 
 
 def _trained(

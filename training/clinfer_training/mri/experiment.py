@@ -13,7 +13,8 @@ from clinfer_training.experiment import Experiment, Split, Variant
 from clinfer_training.mri.classifiers import CLASSIFIERS, COMPONENTS, classify, fit_pca
 from clinfer_training.mri.data import read_training_scans
 from clinfer_training.mri.description import PAPER
-from clinfer_training.mri.paper import imagenet_scores
+from clinfer_training.mri.paper import imagenet_graph
+from clinfer_training.mri.slices import run_graph
 from clinfer_training.recipe import Run
 from clinfer_training.splits import person_folds
 
@@ -31,7 +32,7 @@ def paper_experiment(run: Run) -> Experiment:
                 pictures.append(cv2.resize(grey_picture(path.read_bytes()), (COLUMNS, ROWS)))
             except Refusal as refusal:
                 raise SetupError(f"{path}: {refusal}") from None
-        return {"scores": imagenet_scores(run, np.stack(pictures))}
+        return run_graph(run, imagenet_graph(), np.stack(pictures), "imagenet")
 
     features = run.cached("mri-unprepared", extract)["scores"]
 

@@ -6,7 +6,7 @@ from pathlib import Path, PureWindowsPath
 
 from clinfer.errors import SetupError
 from clinfer.tasks.batch import cell_value, key_of
-from clinfer_training.tables import cells_of, open_table
+from clinfer_training.tables import read_manifest_rows
 
 PEOPLE_TABLE = "subjects.csv"  # beside the manifest, it may hold the ages and sexes
 FILE_KEYS = ("file", "filename", "path", "image")
@@ -63,13 +63,7 @@ def read_manifest(path: Path) -> Manifest:
 
 
 def _rows(path: Path) -> list[dict[str, str]]:
-    def is_header(cells: Sequence[str]) -> bool:
-        return any(key_of(cell) in (*FILE_KEYS, *PERSON_KEYS) for cell in cells)
-
-    with open_table(path, is_header) as tables:
-        columns = {key_of(name): cells_of(tables, name).cells() for name in tables[0].header}
-    rows = zip(*columns.values(), strict=True)
-    return [dict(zip(columns, map(str.strip, row), strict=True)) for row in rows]
+    return read_manifest_rows(path, (*FILE_KEYS, *PERSON_KEYS))
 
 
 def _first(row: dict[str, str], keys: Sequence[str]) -> str:

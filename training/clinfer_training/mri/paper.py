@@ -8,12 +8,13 @@ import torch
 from torch import Tensor, nn
 
 from clinfer.arrays import Array
+from clinfer.tasks.mri.atlas import COLUMNS, ROWS
 from clinfer.tasks.mri.pooling import Pooling
 from clinfer.tasks.mri.schema import CLASSES
 from clinfer_training.export import TrainedModel
 from clinfer_training.mri.classifiers import NEIGHBOURS, fit_pca
 from clinfer_training.mri.description import describe
-from clinfer_training.mri.slices import Slices, prepare_slices, run_graph
+from clinfer_training.mri.slices import Slices, prepare_study, run_graph, slice_features
 from clinfer_training.mri.squeezenet import ImageNetScores
 from clinfer_training.mri.validation import Protocol, Results, fit_pooling
 from clinfer_training.networks import export_network
@@ -25,9 +26,9 @@ TOUCHING = 1e-3  # keeps the weight of a neighbour at no distance finite
 FAR = 1e9
 
 
-def imagenet_scores(run: Run, pictures: Array) -> Array:
-    graph = export_network(ImageNetScores(), {"slices": pictures[:1]}, outputs=["scores"])
-    return run_graph(run, graph.onnx, pictures, "SqueezeNet")["scores"]
+def imagenet_graph() -> bytes:
+    blank = {"slices": np.zeros((1, ROWS, COLUMNS), np.uint8)}
+    return export_network(ImageNetScores(), blank, outputs=["scores"]).onnx
 
 
 def votes(distances: Tensor, truth: Tensor) -> Tensor:
@@ -95,20 +96,19 @@ def _fit(slices: Slices, features: Array, people: Array) -> tuple[Neighbours, Po
 
 
 def train_paper(run: Run) -> TrainedModel:
-    slices = prepare_slices(run)
-    both = np.concatenate([slices.pictures, slices.changed_pictures])
-    cached = run.cached("mri-imagenet", lambda: {"scores": imagenet_scores(run, both)})
-    features, changed = np.split(cached["scores"], 2)
-    protocol = Protocol.of(run, REPEATS)
-    results = Results(slices, protocol.repeats)
-    for repeat, train, test in protocol.splits(slices.labels):
-        neighbours, pooling = _fit(slices, features, train)
-        scores = (
-            votes(neighbours.distances(values[slices.of(test)]), neighbours.truth).numpy()
-            for values in (features, changed)
-        )
-        results.record(repeat, test, pooling, *scores)
+    study, protocol = prepare_study(run), Protocol.of(run, REPEATS)
+    imagenet = imagenet_graph()
+    results = Results(study.whole, protocol.repeats)
+    for half, slices in study.halves:
+        both = slice_features(run, slices, imagenet, "imagenet")["scores"]
+        for repeat, train, test in protocol.splits(slices.labels, half):
+            neighbours, pooling = _fit(slices, both[0], train)
+            distances = (neighbours.distances(values[slices.of(test)]) for values in both)
+            scores = [votes(each, neighbours.truth).numpy() for each in distances]
+            results.record(repeat, slices, test, pooling, scores)
 
+    slices = study.whole
+    features = run_graph(run, imagenet, slices.pictures, "imagenet")["scores"]
     neighbours, pooling = _fit(slices, features, np.arange(len(slices.labels)))
     graph = export_network(
         PaperNetwork(neighbours, slices.sample(8 if run.quick else 64)["slices"]),

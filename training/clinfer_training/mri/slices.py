@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
+from hashlib import sha256
 
 import numpy as np
 from tqdm import tqdm
@@ -58,35 +59,65 @@ class Slices:
         return {"slices": self.pictures[chosen], "heights": self.heights[chosen]}
 
 
-def prepare_slices(run: Run) -> Slices:
+@dataclass(frozen=True)
+class Study:
+    """The same people, prepared once for the shipped model and once for each half of them."""
+
+    whole: Slices
+    halves: list[tuple[Array, Slices]]  # a half's people, and everybody by an atlas without them
+
+
+def prepare_study(run: Run) -> Study:
     scans, fingerprints = read_training_scans(run)
-    people = scans.by_person()
-    if len(people) < MIN_PEOPLE or len(set(np.minimum(scans.labels, 1))) < 2:
+    files = scans.by_person()
+    if len(files) < MIN_PEOPLE or len(set(np.minimum(scans.labels, 1))) < 2:
         raise SetupError(f"Training needs {MIN_PEOPLE} people or more, with and without dementia.")
     report_overlap(fingerprints, person_folds(scans.labels, scans.people, 5, run.seed))
-    learned = _learned_atlas(scans)
-    atlas = learned or Model.load(SHIPPED_MODELS / "mri" / "default").arrays["atlas"]
-
-    def prepare() -> dict[str, Array]:
-        numbered = [
-            (n, [path.read_bytes() for path in scans.paths[own]]) for n, own in enumerate(people)
+    first = scans.take(np.array([own[0] for own in files]))
+    halves = person_folds(first.labels, np.arange(len(files)), 2, run.seed)
+    stacks = _whole_stacks(scans)
+    learns = len(stacks) >= MIN_ATLAS_PEOPLE
+    if learns:
+        sources = [np.arange(len(files)), *(others for others, _ in halves)]
+        atlases = [
+            learn_atlas(np.array([stacks[n] for n in own if n in stacks])) for own in sources
         ]
-        jobs = [numbered[i : i + PEOPLE_PER_JOB] for i in range(0, len(people), PEOPLE_PER_JOB)]
-        done = run.map(partial(_prepare_people, atlas, run.seed), jobs, "preparing")
-        rows = [row for job in done for row in job]
-        if 2 * len(rows) < len(scans.paths):
-            raise SetupError("Most files are not axial T1 slices at the height of the ventricles.")
-        return {key: np.array([row[key] for row in rows]) for key in rows[0]}
+    else:
+        atlases = [Model.load(SHIPPED_MODELS / "mri" / "default").arrays["atlas"]]
+    prepared = [
+        run.cached(f"mri-slices-{number}", partial(_prepare_all, run, scans, atlas))
+        for number, atlas in enumerate(atlases)
+    ]
+    kept = reduce(np.intersect1d, [arrays["people"] for arrays in prepared], np.arange(len(files)))
+    people = first.take(kept)
 
-    arrays = run.cached("mri-slices", prepare)
-    refused = len(scans.paths) - len(arrays["heights"])
-    tqdm.write(f"The preparation refused {refused:,} of {len(scans.paths):,} files.")
-    kept, arrays["people"] = np.unique(arrays["people"], return_inverse=True)
-    first = scans.take(np.array([people[number][0] for number in kept]))
-    settings = {"atlas": "learned" if learned else "shipped", "files_refused": refused}
-    return Slices(
-        **arrays, labels=first.labels, subgroups=first.subgroups(), atlas=atlas, settings=settings
-    )
+    def slices_of(arrays: dict[str, Array], atlas: Mapping[str, Array]) -> Slices:
+        refused = len(scans.paths) - len(arrays["people"])
+        tqdm.write(f"The preparation refused {refused:,} of {len(scans.paths):,} files.")
+        arrays = {key: values[np.isin(arrays["people"], kept)] for key, values in arrays.items()}
+        return Slices(
+            **arrays | {"people": np.searchsorted(kept, arrays["people"])},
+            labels=people.labels,
+            subgroups=people.subgroups(),
+            atlas=atlas,
+            settings={"atlas": "learned" if learns else "shipped", "files_refused": refused},
+        )
+
+    whole, *apart = map(slices_of, prepared, atlases)
+    tested = [np.flatnonzero(np.isin(kept, half)) for _, half in halves]
+    return Study(whole, list(zip(tested, apart or [whole, whole], strict=True)))
+
+
+def slice_features(run: Run, slices: Slices, onnx: bytes, name: str) -> dict[str, list[Array]]:
+    """Each of a graph's outputs, for the slices and for their changed copies."""
+
+    def extract() -> dict[str, Array]:
+        both = np.concatenate([slices.pictures, slices.changed_pictures])
+        return run_graph(run, onnx, both, name)
+
+    digest = sha256(slices.atlas["mean"].tobytes()).hexdigest()[:8]
+    outputs = run.cached(f"mri-{name}-{digest}", extract)
+    return {output: np.split(both, 2) for output, both in outputs.items()}
 
 
 def run_graph(run: Run, onnx: bytes, pictures: Array, label: str) -> dict[str, Array]:
@@ -101,10 +132,10 @@ def _run_each(onnx: bytes, pictures: Array) -> list[dict[str, Array]]:
     return [graph(slices=picture[None]) for picture in pictures]
 
 
-def _learned_atlas(scans: Scans) -> dict[str, Array] | None:
-    """Needs the Kaggle files' own grid, and a manifest that numbers each person's slices."""
-    stacks = []
-    for own in scans.by_person():
+def _whole_stacks(scans: Scans) -> dict[int, list[Array]]:
+    """By person, for an atlas: every height that the manifest numbers, on the Kaggle grid."""
+    stacks = {}
+    for number, own in enumerate(scans.by_person()):
         paths = {scans.entries[index].height: scans.paths[index] for index in own}
         if paths.keys() == set(range(HEIGHTS)):
             try:
@@ -112,8 +143,21 @@ def _learned_atlas(scans: Scans) -> dict[str, Array] | None:
             except Refusal:
                 continue
             if all(picture.shape == (ROWS, COLUMNS) for picture in stack):
-                stacks.append(stack)
-    return learn_atlas(np.array(stacks)) if len(stacks) >= MIN_ATLAS_PEOPLE else None
+                stacks[number] = stack
+    return stacks
+
+
+def _prepare_all(run: Run, scans: Scans, atlas: Mapping[str, Array]) -> dict[str, Array]:
+    people = [
+        (number, [path.read_bytes() for path in scans.paths[own]])
+        for number, own in enumerate(scans.by_person())
+    ]
+    jobs = [people[i : i + PEOPLE_PER_JOB] for i in range(0, len(people), PEOPLE_PER_JOB)]
+    done = run.map(partial(_prepare_people, atlas, run.seed), jobs, "preparing")
+    rows = [row for job in done for row in job]
+    if 2 * len(rows) < len(scans.paths):
+        raise SetupError("Most files are not axial T1 slices at the height of the ventricles.")
+    return {key: np.array([row[key] for row in rows]) for key in rows[0]}
 
 
 def _prepare_people(

@@ -1,6 +1,6 @@
 """Repeated cross-validation by person, with the calibration fitted inside each fold."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,6 @@ from clinfer.arrays import Array
 from clinfer.card import Calibration, Measurement
 from clinfer.tasks.mri.atlas import TOP
 from clinfer.tasks.mri.pooling import Pooling, slice_weights
-from clinfer.tasks.mri.schema import CLASSES
 from clinfer_training.assessment import SUBGROUP_FIGURES, HeldOut, measure, measurement_of
 from clinfer_training.calibration import fit_calibration
 from clinfer_training.mri.manifest import OLD
@@ -31,23 +30,25 @@ class Protocol:
 
     @classmethod
     def of(cls, run: Run, repeats: int) -> "Protocol":
-        return cls(1, 2, run.seed) if run.quick else cls(repeats, 10, run.seed)
+        return cls(1, 4, run.seed) if run.quick else cls(repeats, 10, run.seed)
 
-    def splits(self, labels: Array) -> Iterator[tuple[int, Array, Array]]:
-        """The repeat, the people to train on and those to test on."""
+    def splits(self, labels: Array, half: Array) -> Iterator[tuple[int, Array, Array]]:
+        """The folds that test one half: the repeat, the people to train on and those to test."""
         everyone = np.arange(len(labels))
-        splits = [
-            (repeat, *fold)
+        tests = [
+            (repeat, half[test])
             for repeat in range(self.repeats)
-            for fold in person_folds(labels, everyone, self.folds, self.seed + repeat)
+            for _, test in person_folds(labels[half], half, self.folds // 2, self.seed + repeat)
         ]
-        yield from tqdm(splits, desc="cross-validation")
+        for repeat, test in tqdm(tests, desc="cross-validation"):
+            yield repeat, np.setdiff1d(everyone, test), test
 
     def __str__(self) -> str:
         return (
             f"Means of {self.repeats} repeats of {self.folds}-fold cross-validation by person, one "
             "answer a person from all their slices. Fitting, selection and calibration are inside "
-            "each fold. The atlas, which sees no label, is made from everybody."
+            "each fold. A fold lies within one half of the people, and a learned atlas comes from "
+            "the other half."
         )
 
 
@@ -84,61 +85,85 @@ def fit_pooling(slices: Slices, people: Array, scores: Array, top_weight: float)
     return pooling.model_copy(update={"tested_risks": (float(min(risks)), float(max(risks)))})
 
 
+@dataclass(frozen=True)
+class Answered:
+    """One held-out person's probabilities."""
+
+    all_slices: Array
+    few_slices: Array
+    each_slice: Array
+    each_changed: Array
+    changes: Array  # these two as in `Slices`
+    change_refused: Array
+
+
 class Results:
     """The answers for held-out people, from all their slices, from a few and from each one."""
 
     def __init__(self, slices: Slices, repeats: int) -> None:
-        self.slices = slices
-        self._all, self._few = np.zeros((2, repeats, len(slices.labels), len(CLASSES)))
-        self._one, self._changed = np.zeros((2, repeats, len(slices.heights), len(CLASSES)))
+        self._labels, self._subgroups = slices.labels, slices.subgroups
+        self._people = np.arange(len(slices.labels))
+        self._repeats: list[dict[np.integer, Answered]] = [{} for _ in range(repeats)]
 
     def record(
-        self, repeat: int, people: Array, pooling: Pooling, scores: Array, changed_scores: Array
+        self, repeat: int, slices: Slices, people: Array, pooling: Pooling, scores: Sequence[Array]
     ) -> None:
-        slices, chosen = self.slices, self.slices.of(people)
-        heights, changed_heights = slices.heights[chosen], slices.changed_heights[chosen]
+        """`scores` are for these people's slices, and then for the changed copies."""
+        chosen = slices.of(people)
+        heights = slices.heights[chosen], slices.changed_heights[chosen]
+
+        def answer(rows: Array, changed: bool = False) -> Array:
+            return pooling.probabilities(scores[changed][rows], heights[changed][rows])[0]
+
         for person in people:
             own = np.flatnonzero(slices.people[chosen] == person)
-            few = np.random.default_rng([repeat, person]).permutation(own)[:FEW_SLICES]
-            self._all[repeat, person] = pooling.probabilities(scores[own], heights[own])[0]
-            self._few[repeat, person] = pooling.probabilities(scores[few], heights[few])[0]
-        for row, index in enumerate(chosen):
-            self._one[repeat, index] = pooling.probabilities(scores[[row]], heights[[row]])[0]
-            self._changed[repeat, index] = pooling.probabilities(
-                changed_scores[[row]], changed_heights[[row]]
-            )[0]
+            self._repeats[repeat][person] = Answered(
+                answer(own),
+                answer(np.random.default_rng([repeat, person]).permutation(own)[:FEW_SLICES]),
+                np.array([answer(row) for row in own[:, None]]),
+                np.array([answer(row, changed=True) for row in own[:, None]]),
+                slices.changes[chosen[own]],
+                slices.change_refused[chosen[own]],
+            )
 
     def held_out(self) -> HeldOut:
-        labels = self.slices.labels
-        return HeldOut(self._all, labels, np.arange(len(labels)), self.slices.subgroups)
+        return HeldOut(self._joined("all_slices"), self._labels, self._people, self._subgroups)
 
     def further(self) -> dict[str, Measurement]:
-        slices = self.slices
-        one = HeldOut(self._one, slices.labels[slices.people], slices.people)
-        few = HeldOut(self._few, slices.labels, np.arange(len(slices.labels)))
+        owners = self._people.repeat([len(self._repeats[0][p].changes) for p in self._people])
+        each, changed = (self._joined(name) for name in ("each_slice", "each_changed"))
+        one = HeldOut(each, self._labels[owners], owners)
+        few = HeldOut(self._joined("few_slices"), self._labels, self._people)
         inputs = {"one slice": one, f"{FEW_SLICES} slices at random": few}
-        if (old := slices.subgroups["age"][slices.people] == OLD).any():
+        if (old := self._subgroups["age"][owners] == OLD).any():
             inputs[f"one slice, age {OLD}"] = one.select(old)
         further = {
             name: measure(cases, DEMENTIA, SUBGROUP_FIGURES) for name, cases in inputs.items()
         }
-        for change in np.unique(slices.changes):
-            further[f"one slice, {CHANGE_NAMES[change]}"] = self._stability(
-                slices.changes == change
-            )
+        changes, refused = (
+            np.concatenate([getattr(self._repeats[0][person], name) for person in self._people])
+            for name in ("changes", "change_refused")
+        )
+        moves = np.where(refused, 1, np.abs(each - changed)[..., 0].mean(axis=0))
+        for change in np.unique(changes):
+            own = changes == change
+            stability = _stability(moves[own], refused[own], owners[own])
+            further[f"one slice, {CHANGE_NAMES[change]}"] = stability
         return further
 
-    def _stability(self, chosen: Array) -> Measurement:
-        """How far a change to the picture moves the probability of dementia."""
-        moves = np.abs(self._one[:, chosen, 0] - self._changed[:, chosen, 0]).mean(axis=0)
-        refused = self.slices.change_refused[chosen]
-        moves[refused] = 1
+    def _joined(self, name: str) -> Array:
+        """(repeats, cases, classes), in the people's order."""
+        return np.array(
+            [np.vstack([getattr(each[p], name) for p in self._people]) for each in self._repeats]
+        )
 
-        def statistics(weights: Array) -> dict[str, float]:
-            median = np.median(np.repeat(moves, weights.astype(int)))
-            return {
-                "median_move": float(median),
-                "refused": float(weights @ refused / weights.sum()),
-            }
 
-        return measurement_of(statistics, self.slices.people[chosen])
+def _stability(moves: Array, refused: Array, people: Array) -> Measurement:
+    """How far a change to the picture moves the probability of dementia."""
+    return measurement_of(
+        lambda weights: {
+            "median_move": float(np.median(np.repeat(moves, weights.astype(int)))),
+            "refused": float(weights @ refused / weights.sum()),
+        },
+        people,
+    )
