@@ -49,6 +49,8 @@ def test_each_layout_is_read(layout):
         {"pulse": "right", "separator": "bar", "joined": True},
         {"name_offset_mm": (1, 1), "font": "DejaVuSerif-Bold", "separator": "line"},
         {"column_gap_mm": 3, "layout": "3x4"},
+        {"column_gap_mm": 1, "joined": True},
+        {"column_gap_mm": 3, "joined": True, "layout": "6x2+1"},
         {"pulse": "each", "column_gap_mm": 10, "layout": "6x2"},
         {"strips": ("V1",)},
     ],

@@ -9,7 +9,7 @@ from PIL import Image
 from clinfer.catalog import SHIPPED_MODELS
 from clinfer.formats.picture import read_picture
 from clinfer.runtime import read_card
-from clinfer.tasks.ecg.classes import CLASSES, FINDINGS, PAPER_CLASSES
+from clinfer.tasks.ecg.classes import CLASSES, FINDINGS, PAPER_CLASSES, STANDARDS
 from clinfer.tasks.ecg.leads import LEAD_NAMES
 from clinfer_training.ecg.figures import snr_db
 from clinfer_training.ecg.render import Style, render_page
@@ -45,6 +45,8 @@ def test_a_normal_page(ask):
     assert (answer["label"], answer["layout"]) == ("normal", "3x4+1")
     assert list(answer["probabilities"]) == CLASSES
     assert list(answer["findings"]) == FINDINGS
+    assert {name: list(own) for name, own in answer["standards"].items()} == STANDARDS
+    assert all(own["normal"] > 0.5 for own in answer["standards"].values())
     assert answer["heart_rate_bpm"] == pytest.approx(72, abs=2)
     assert not answer["screening"]["positive"]
     assert "explanation" not in answer
@@ -53,7 +55,7 @@ def test_a_normal_page(ask):
 def test_the_paper_model_has_four_classes_and_says_where_it_holds(ask):
     answer = ask(PNG, model="paper")
     assert list(answer["probabilities"]) == PAPER_CLASSES
-    assert "findings" not in answer
+    assert not {"findings", "standards"} & set(answer)
     assert "one hospital" in answer["warnings"][-1]
 
 
@@ -167,3 +169,11 @@ def test_half_gain_with_no_pulse_is_refused_until_the_gain_is_given(ask):
     assert ask(halved, 422)["type"].endswith("unknown-gain")
     assert ask(halved, gain=5)["probabilities"] == pytest.approx(ask(PNG)["probabilities"], abs=0.1)
     assert ask(PNG, 422, gain=5)["type"].endswith("other-gain")
+
+
+def test_fast_paper_with_no_text_is_refused_until_the_speed_is_given(ask):
+    cropped = saved(render_page(ecg(), Style(speed=50, seconds=5)).rgb[:-60], "PNG")
+    assert ask(cropped, 422)["type"].endswith("unknown-speed")
+    assert ask(cropped, speed=50)["heart_rate_bpm"] == pytest.approx(72, abs=3)
+    assert ask(cropped, 422, speed=30)["errors"][0]["pointer"] == "/speed"
+    assert ask(PNG, 422, speed=50)["type"].endswith("other-speed")

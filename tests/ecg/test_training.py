@@ -76,6 +76,7 @@ def test_copies_of_a_page_are_one_person_without_a_manifest(run, tmp_path):
     [
         "file,group\nnormal/a.png,x\nnormal/b.png,x\nnormal/c.png,y\n",
         "\ufeffGroup; File\r\n\r\nx; normal\\a.png\r\nx;b.png\r\n;\r\ny;c.png\r\n",
+        "Our pages\n\nfile\tgroup\na.png\tx\nb.png\tx\nc.png\ty\n",
     ],
 )
 def test_a_manifest_gives_the_groups(tmp_path, text):
@@ -113,11 +114,18 @@ def test_statements_map_to_classes(codes, superclasses, stage, fitting):
 def test_normal_needs_the_consent_of_the_ptbxl_head():
     random = np.random.default_rng(0)
     by_pages, by_records = (random.dirichlet([0.3] * n, 5000) for n in (4, 5))
-    answers = joined(torch.tensor(by_pages), torch.tensor(by_records)).numpy()
+    answers = joined(torch.tensor(by_pages), torch.tensor(by_records), 0.7).numpy()
     assert np.allclose(answers.sum(axis=1), 1)
     called_normal = answers.argmax(axis=1) == 0
     assert (by_records[called_normal, 0] > 0.5).all()
     assert called_normal[(by_pages[:, 0] > 0.6) & (by_records[:, 0] > 0.6)].all()
+
+
+def test_an_infarction_that_only_the_ptbxl_head_sees_is_not_drowned():
+    by_pages = torch.tensor([[0.97, 0.01, 0.01, 0.01]])
+    answer = joined(by_pages, torch.tensor([[0.01, 0.01, 0.96, 0.01, 0.01]]), 0.8)[0]
+    assert answer[2] > 0.25
+    assert (answer[:4].argmax(), answer.argmax()) == (0, CLASSES.index("other_abnormal"))
 
 
 def test_calibration_undoes_overconfidence():

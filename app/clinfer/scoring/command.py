@@ -10,6 +10,7 @@ from clinfer.tasks import TASK_NAMES
 TASK_OPTIONS = {
     "tr": "fmri: the repetition time, in seconds",
     "gain": "ecg: mm/mV, for pages with no calibration pulse",
+    "speed": "ecg: mm/s, for pages whose text does not say",
     "page": "which page of a PDF or TIFF",
     "frame": "which frame of a DICOM file",
 }

@@ -40,9 +40,9 @@ PAPER_DESCRIPTION = Description(
     condition=INFARCTION,
     input=INPUT,
     data=[MENDELEY],
-    split="Cross-validation by group, over the pages that could be digitised. Each fold is "
-    "calibrated on the others. The screening threshold is set on these same answers. The model "
-    "is then trained on all pages.",
+    split="Nested cross-validation by group, over the pages that could be digitised: each fold's "
+    "calibration and screening threshold come from a cross-validation of the others. The model is "
+    "then trained on all pages.",
     paper=PAPER,
     departures=[
         "The picture is redrawn from the digitised traces as a 3×4 page with a rhythm strip. That "
@@ -63,8 +63,8 @@ DEFAULT_DESCRIPTION = Description(
         "For infarction, go by `screening` and `findings`, not by `label`. Acute infarctions are "
         "rare in the data, and many are called `history_of_mi`.",
         "The data sets mean different things by a class, and many of Mendeley's normal pages are "
-        "old infarctions by PTB-XL's standard. `probabilities` join the two standards, with more "
-        "weight on Mendeley, and so are not calibrated to either: see the subgroups. An "
+        "old infarctions by PTB-XL's standard. `probabilities` join the two standards, and so "
+        "match neither; `standards` has each one's own. An "
         "ECG is called normal only if it is likely to be so by PTB-XL's standard too, and an old "
         "infarction with no ST or T change is often called `other_abnormal`.",
         "`findings` follow PTB-XL alone, and are calibrated to it. Its classes, unlike its "
@@ -78,11 +78,11 @@ DEFAULT_DESCRIPTION = Description(
     input=INPUT,
     data=[PTBXL, MENDELEY],
     split="PTB-XL by patient: folds 1-8 train, 9 calibrates, and 10 is rendered as pages and "
-    "measured. Mendeley by group: each network of the ensemble leaves out a part, and is measured "
-    "on it alone. `measured` pools the answered pages of both; there an infarction of no stated "
-    "stage counts as `history_of_mi`, and `other_abnormal` is always wrong for a Mendeley page. "
-    "The screening threshold and the rule that joins the two standards were chosen on fold 9 and "
-    "the left-out Mendeley pages.",
+    "measured. Mendeley by group, in nested folds: each is measured on the networks that never saw "
+    "it, with a calibration, a rule to join the standards and a screening threshold from the other "
+    "folds and PTB-XL's fold 9. `measured` pools the answered pages of both; there an infarction "
+    "of no stated stage counts as `history_of_mi`, and `other_abnormal` is always wrong for a "
+    "Mendeley page.",
     paper=PAPER,
     departures=[
         "It classifies digitised leads, not pixels: a 1-D CNN reads each lead's typical beat, and "

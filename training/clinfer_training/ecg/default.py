@@ -1,7 +1,7 @@
 """The `default` recipe: an ensemble that learns from PTB-XL's signals and digitised pages."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 
 import numpy as np
 from torch import nn
@@ -9,35 +9,38 @@ from torch import nn
 from clinfer.arrays import Array
 from clinfer.errors import SetupError
 from clinfer.runtime import Graph
-from clinfer.tasks.ecg.classes import CLASSES, FINDINGS, INFARCTION, PAPER_CLASSES
+from clinfer.tasks.ecg.classes import CLASSES, INFARCTION, PAPER_CLASSES
 from clinfer.tasks.ecg.features import features_of
 from clinfer.tasks.ecg.leads import Leads
 from clinfer_training.assessment import HeldOut, operating_point
-from clinfer_training.calibration import fit_calibration, threshold_for_sensitivity
+from clinfer_training.calibration import threshold_for_sensitivity
 from clinfer_training.ecg import figures
 from clinfer_training.ecg.cards import DEFAULT_DESCRIPTION, SENSITIVITY
-from clinfer_training.ecg.ensemble import (
-    PAGE_SHARE,
-    Calibrations,
-    Ensemble,
-    calibrate_findings,
-    calibrate_on_sets,
-)
-from clinfer_training.ecg.examples import page_examples, record_examples
+from clinfer_training.ecg.ensemble import OUTPUTS, Ensemble, fit_joining
+from clinfer_training.ecg.examples import Examples, page_examples, record_examples
 from clinfer_training.ecg.figures import IS_INFARCTION, Answers
 from clinfer_training.ecg.fitting import Settings, trained_network
-from clinfer_training.ecg.network import FINDING_SCORES, PAGE_SCORES, RECORD_SCORES
 from clinfer_training.ecg.pages import DigitisedPages, digitise_pages
 from clinfer_training.ecg.ptbxl import CALIBRATION_FOLD, TEST_FOLD, Records, find_ptbxl, read_ptbxl
 from clinfer_training.ecg.render import synthetic_ecg
 from clinfer_training.ecg.segmenter import pretrained_segmenter
 from clinfer_training.export import ExportedGraph, TrainedModel
+from clinfer_training.nested import FEWEST_FOLDS, NestedFits
 from clinfer_training.networks import export_network, run_network
 from clinfer_training.recipe import Run
 from clinfer_training.splits import person_folds, report_overlap
 
-NETWORKS = 6  # each leaves out one fold of the pages
+# Of the pages. A network leaves out each pair of folds. A fold is measured on the four networks
+# that never saw it, which are calibrated on the other fold that each left out. All ten are shipped.
+FOLDS = 5
 QUICK_RECORDS_PER_FOLD = 8
+
+
+@dataclass(frozen=True)
+class Finished:
+    graph: ExportedGraph
+    threshold: float
+    page_share: float
 
 
 def train_default(run: Run) -> TrainedModel:
@@ -47,60 +50,70 @@ def train_default(run: Run) -> TrainedModel:
     if not {1, CALIBRATION_FOLD, TEST_FOLD} <= set(records.folds):
         raise SetupError("PTB-XL needs records of fold 1 to train, 9 to calibrate and 10 to test.")
     pages = digitise_pages(run, PAPER_CLASSES, segmenter.onnx)
-    folds = person_folds(pages.labels, pages.people, 2 if run.quick else NETWORKS, run.seed)
+    count = FEWEST_FOLDS if run.quick else FOLDS
+    folds = person_folds(pages.labels, pages.people, count, run.seed)
     report_overlap(pages.fingerprints, folds)
 
     from_records = record_examples(run, records)
     from_pages = page_examples(run, pages, like=from_records)
     training = from_records.select(records.folds < CALIBRATION_FOLD)
     held = from_records.select(records.folds == CALIBRATION_FOLD)
-    networks = [
-        trained_network(run, training.plus(from_pages.select(fit[pages.read[fit]])), settings, n)
-        for n, (fit, _) in enumerate(folds)
-    ]
+    networks: list[nn.Module] = []
 
-    held_scores = np.mean([run_network(n, *held.inputs().values()) for n in networks], axis=0)
-    page_scores = np.empty((len(pages), held_scores.shape[1]))
-    for network, (_, test) in zip(networks, folds, strict=True):
-        page_scores[test] = run_network(network, *from_pages.select(test).inputs().values())
-    by_records = calibrate_on_sets(held_scores[:, RECORD_SCORES], held.allowed)
-    findings = calibrate_findings(held_scores[:, FINDING_SCORES], held.flags[:, : len(FINDINGS)])
+    def fit(chosen: Array) -> nn.Module:
+        examples = training.plus(from_pages.select(chosen[pages.read[chosen]]))
+        networks.append(trained_network(run, examples, settings, len(networks)))
+        return networks[-1]
 
-    def exported(members: Sequence[nn.Module], calibrate_on: Array) -> ExportedGraph:
-        chosen = calibrate_on[pages.read[calibrate_on]]
-        by_pages = fit_calibration(page_scores[chosen, PAGE_SCORES], pages.labels[chosen])
-        return export_network(
-            Ensemble(members, Calibrations(by_pages, by_records, findings)),
+    def finished(members: Sequence[nn.Module], seen: Array, scores: Array) -> Finished:
+        """`scores` are for the pages `seen`, from networks that left each out."""
+        read, held_scores = pages.read[seen], _mean_scores(members, held)
+        joining = fit_joining(scores[read], pages.labels[seen][read], held_scores, held)
+        threshold = _screening_threshold(
+            (joining.probabilities(held_scores), held.allowed),
+            (joining.probabilities(scores[read]), from_pages.allowed[seen][read]),
+        )
+        graph = export_network(
+            Ensemble(members, joining),
             features_of(Leads(synthetic_ecg(np.random.default_rng(0)))).inputs(),
             check_on=held.select(np.arange(len(held))[:64]).inputs(),
-            outputs=["probabilities", "findings"],
+            outputs=OUTPUTS,
         )
+        return Finished(graph, threshold, joining.page_share)
 
-    page_answers = figures.no_answers(len(pages))
-    for network, (fit, test) in zip(networks, folds, strict=True):
-        page_answers.fill(test, Graph(exported([network], fit).onnx), pages.millivolts[test])
-    model = exported(networks, np.arange(len(pages)))
-    threshold = _screening_threshold(
-        (Graph(model.onnx)(**held.inputs())["probabilities"], held.allowed),
-        (page_answers.probabilities[pages.read], from_pages.allowed[pages.read]),
-    )
+    fits = NestedFits(folds, fit)
+    page_answers, left_out = figures.no_answers(len(pages)), []
+    for train, test in folds:
+        members = [network for network, _ in fits.inner(train)]
+        scores = fits.inner_scores(train, lambda n, own: _mean_scores([n], from_pages.select(own)))
+        model = finished(members, train, scores)
+        page_answers.fill(test, Graph(model.graph.onnx), model.threshold, pages.millivolts[test])
+        left_out.append(_mean_scores(members, from_pages.select(test)))
+    model = finished(networks, np.concatenate([test for _, test in folds]), np.vstack(left_out))
 
     tested = records.select(records.folds == TEST_FOLD)
     read = figures.read_rendered(run, tested, segmenter.onnx) | {"waveform": tested.millivolts}
-    answers = {name: figures.answers_of(Graph(model.onnx), leads) for name, leads in read.items()}
+    graph = Graph(model.graph.onnx)
+    answers = {name: figures.answers_of(graph, model.threshold, mv) for name, mv in read.items()}
     held_out = _held_out(tested, answers["clean"], pages, page_answers)
     return TrainedModel(
         description=DEFAULT_DESCRIPTION,
-        settings={"networks": len(networks), "page_share": PAGE_SHARE, **asdict(settings)},
-        graphs={"model": model, "segmenter": segmenter},
+        settings={"networks": len(networks), "page_share": model.page_share, **asdict(settings)},
+        graphs={"model": model.graph, "segmenter": segmenter},
         held_out=held_out,
-        screening=operating_point(held_out, CLASSES, INFARCTION, threshold),
+        screening=operating_point(held_out, CLASSES, INFARCTION, model.threshold),
         further={
-            **figures.record_figures(tested, read, answers, threshold),
-            **figures.page_figures(pages, page_answers, threshold),
+            **figures.record_figures(tested, read, answers),
+            **figures.page_figures(pages, page_answers),
+            **figures.standard_figures(tested, answers["clean"], pages, page_answers),
             **figures.missed_infarctions(held_out),
         },
     )
+
+
+def _mean_scores(networks: Sequence[nn.Module], examples: Examples) -> Array:
+    scores: Array = np.mean([run_network(n, *examples.inputs().values()) for n in networks], axis=0)
+    return scores
 
 
 def _screening_threshold(*data_sets: tuple[Array, Array]) -> float:
@@ -117,8 +130,6 @@ def _held_out(
 ) -> HeldOut:
     """The answered pages of both sets."""
     given = np.r_[record_answers.given, page_answers.given]
-    unstaged = records.allowed.sum(axis=1) > 1
-    labels = np.where(unstaged, CLASSES.index("history_of_mi"), records.allowed.argmax(axis=1))
     unknown = [""] * len(pages)
     ages = [records.age < 50, records.age < 70, records.age >= 70]
     subgroups = {
@@ -128,7 +139,8 @@ def _held_out(
     }
     return HeldOut(
         probabilities=np.r_[record_answers.probabilities, page_answers.probabilities][given],
-        labels=np.r_[labels, pages.labels][given],
+        labels=np.r_[records.labels, pages.labels][given],
         people=np.r_[records.people, -1 - pages.people][given],
         subgroups={name: values[given] for name, values in subgroups.items()},
+        thresholds=np.r_[record_answers.threshold, page_answers.threshold][given],
     )

@@ -2,7 +2,7 @@
 
 Mendeley's labellers went mostly by the ST segment, the T wave and the rate, and had no class for
 other disease. Many of their normal pages are old infarctions by PTB-XL's standard. So each set
-has its own calibrated head, and one fixed rule joins the two for every ECG. The rule never asks
+has its own calibrated head, and one rule joins the two for every ECG. The rule never asks
 which set an ECG resembles: that would be reading the class off the hospital.
 """
 
@@ -15,52 +15,88 @@ from torch import Tensor, nn
 
 from clinfer.arrays import Array
 from clinfer.card import Calibration
-from clinfer.tasks.ecg.classes import CLASSES, PAPER_CLASSES
+from clinfer.tasks.ecg.classes import CLASSES, FINDINGS, INFARCTION, PAPER_CLASSES, STANDARDS
 from clinfer_training.calibration import fit_calibration
+from clinfer_training.ecg.examples import Examples
 from clinfer_training.ecg.fitting import class_loss
 from clinfer_training.ecg.network import FINDING_SCORES, PAGE_SCORES, RECORD_SCORES
 from clinfer_training.networks import Calibrate
 
-PAGE_SHARE = 0.75  # of the vote among the paper's four classes, which Mendeley defines
-STRONGEST_VETO = 1.5  # as odds of `other_abnormal` to `normal`; more would drown the other classes
+OUTPUTS = ("probabilities", "findings", *STANDARDS)
+PAGE_SHARES = (0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
+ACCURACY_SLACK = 0.005
+STRONGEST_VETO = 1.1  # as odds of `other_abnormal` to `normal`; more would drown the other classes
+STRONGEST_LIFT = 0.9  # as odds of an infarction to the class that wins the vote
 RIDGE = 1e-4  # keeps a calibration finite when a class is absent
 
 
-def joined(by_pages: Tensor, by_records: Tensor) -> Tensor:
+def joined(by_pages: Tensor, by_records: Tensor, page_share: float) -> Tensor:
     """Probabilities of the five classes, from each head's.
 
-    The heads share the vote among the four classes. `other_abnormal` gets at least what the
-    PTB-XL head gives it, and outweighs `normal` whenever that head finds normal the less likely.
+    The Mendeley head has `page_share` of a vote that picks the likeliest of its four classes. The
+    PTB-XL head then lifts the infarctions to its own odds, though never past that winner.
+    `other_abnormal` gets at least what that head gives it, and outweighs `normal` whenever that
+    head finds normal the less likely.
     """
     four, other = torch.split(by_records + 1e-6, len(PAPER_CLASSES), dim=1)
     total = four.sum(dim=1, keepdim=True)
-    vote = PAGE_SHARE * by_pages + (1 - PAGE_SHARE) * four / total
+    vote = page_share * by_pages + (1 - page_share) * four / total
+    infarctions = four * torch.tensor([name in INFARCTION for name in PAPER_CLASSES])
+    no_infarction = (four - infarctions).sum(dim=1, keepdim=True) + other
+    lift = (infarctions / no_infarction).clamp(max=STRONGEST_LIFT) * vote.amax(dim=1, keepdim=True)
     against_normal = ((total + other) / four[:, :1] - 1).clamp(max=STRONGEST_VETO)
-    odds = torch.cat([vote, torch.maximum(other / total, vote[:, :1] * against_normal)], dim=1)
+    other_odds = torch.maximum(other / total, vote[:, :1] * against_normal)
+    odds = torch.cat([torch.maximum(vote, lift), other_odds], dim=1)
     return odds / odds.sum(dim=1, keepdim=True)
 
 
 @dataclass(frozen=True)
-class Calibrations:
+class Joining:
+    """All that is fitted or chosen after the networks, on cases that they did not see."""
+
     pages: Calibration
     records: Calibration
     findings: Array  # a row of slopes, and one of intercepts
+    page_share: float
+
+    def probabilities(self, scores: Array) -> Array:
+        by_pages = torch.as_tensor(self.pages.of_scores(scores[:, PAGE_SCORES]))
+        by_records = torch.as_tensor(self.records.of_scores(scores[:, RECORD_SCORES]))
+        return joined(by_pages, by_records, self.page_share).numpy()
 
 
 class Ensemble(nn.Module):
-    """What is exported: probabilities of classes and findings, from the networks' mean scores."""
+    """What is exported: `OUTPUTS`, from the networks' mean scores."""
 
-    def __init__(self, networks: Sequence[nn.Module], calibrations: Calibrations) -> None:
+    def __init__(self, networks: Sequence[nn.Module], joining: Joining) -> None:
         super().__init__()
         self.networks = nn.ModuleList(networks)
-        self.pages, self.records = Calibrate(calibrations.pages), Calibrate(calibrations.records)
-        self.findings = nn.Buffer(torch.as_tensor(calibrations.findings))
+        self.pages, self.records = Calibrate(joining.pages), Calibrate(joining.records)
+        self.findings = nn.Buffer(torch.as_tensor(joining.findings))
+        self.page_share = joining.page_share
 
-    def forward(self, beat: Tensor, strip: Tensor, timing: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, beat: Tensor, strip: Tensor, timing: Tensor) -> tuple[Tensor, ...]:
         scores = torch.stack([network(beat, strip, timing) for network in self.networks]).mean(0)
-        classes = joined(self.pages(scores[:, PAGE_SCORES]), self.records(scores[:, RECORD_SCORES]))
+        by_pages = self.pages(scores[:, PAGE_SCORES])
+        by_records = self.records(scores[:, RECORD_SCORES])
         findings = torch.sigmoid(self.findings[0] * scores[:, FINDING_SCORES] + self.findings[1])
-        return classes, findings
+        return joined(by_pages, by_records, self.page_share), findings, by_pages, by_records
+
+
+def fit_joining(page_scores: Array, labels: Array, record_scores: Array, held: Examples) -> Joining:
+    """From left-out pages with their `labels`, and the `held` records.
+
+    The Mendeley head gets the least share that costs its own pages next to no accuracy.
+    """
+    calibrations = (
+        fit_calibration(page_scores[:, PAGE_SCORES], labels),
+        calibrate_on_sets(record_scores[:, RECORD_SCORES], held.allowed),
+        calibrate_findings(record_scores[:, FINDING_SCORES], held.flags[:, : len(FINDINGS)]),
+    )
+    tried = [Joining(*calibrations, share) for share in PAGE_SHARES]
+    answers = [each.probabilities(page_scores)[:, PAGE_SCORES].argmax(axis=1) for each in tried]
+    accuracies = np.equal(answers, labels).mean(axis=1)
+    return tried[np.argmax(accuracies >= accuracies.max() - ACCURACY_SLACK)]
 
 
 def calibrate_on_sets(scores: Array, allowed: Array) -> Calibration:

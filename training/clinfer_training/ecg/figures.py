@@ -12,11 +12,18 @@ from clinfer.arrays import Array
 from clinfer.card import Measurement
 from clinfer.errors import Refusal
 from clinfer.runtime import Graph
-from clinfer.tasks.ecg.classes import CLASSES, FINDINGS, INFARCTION, PAPER_CLASSES, SUPERCLASSES
+from clinfer.tasks.ecg.classes import (
+    CLASSES,
+    FINDINGS,
+    INFARCTION,
+    PAPER_CLASSES,
+    STANDARDS,
+    SUPERCLASSES,
+)
 from clinfer.tasks.ecg.features import features_of
 from clinfer.tasks.ecg.leads import Leads
 from clinfer.tasks.ecg.recording import recording_of
-from clinfer_training.assessment import HeldOut, measurement_of
+from clinfer_training.assessment import SUBGROUP_FIGURES, HeldOut, measure, measurement_of
 from clinfer_training.ecg.pages import DigitisedPages, open_graph
 from clinfer_training.ecg.ptbxl import Records
 from clinfer_training.ecg.render import photograph, random_style, render_page
@@ -34,32 +41,34 @@ class Answers:
 
     probabilities: Array
     findings: Array
+    mendeley: Array
+    ptbxl: Array
     heart_rate: Array
+    threshold: Array  # of the model that answered
 
     @property
     def given(self) -> Array:
         given: Array = ~np.isnan(self.heart_rate)
         return given
 
-    def fill(self, places: Array, graph: Graph, millivolts: Array) -> None:
+    def fill(self, places: Array, graph: Graph, threshold: float, millivolts: Array) -> None:
         """Answer leads that passed the service's checks. Those of a refused page are all NaN."""
         for place, leads in zip(places, map(Leads, millivolts), strict=True):
             if leads.shown.any():
                 features = features_of(leads)
-                outputs = graph(**features.inputs())
-                self.probabilities[place] = outputs["probabilities"][0]
-                self.findings[place] = outputs["findings"][0]
-                self.heart_rate[place] = features.heart_rate
+                for name, output in graph(**features.inputs()).items():
+                    getattr(self, name)[place] = output[0]
+                self.heart_rate[place], self.threshold[place] = features.heart_rate, threshold
 
 
 def no_answers(count: int) -> Answers:
-    shapes = (count, len(CLASSES)), (count, len(FINDINGS)), (count,)
-    return Answers(*(np.full(shape, np.nan) for shape in shapes))
+    tables = (np.full((count, len(n)), np.nan) for n in (CLASSES, FINDINGS, *STANDARDS.values()))
+    return Answers(*tables, *np.full((2, count), np.nan))
 
 
-def answers_of(graph: Graph, millivolts: Array) -> Answers:
+def answers_of(graph: Graph, threshold: float, millivolts: Array) -> Answers:
     answers = no_answers(len(millivolts))
-    answers.fill(np.arange(len(millivolts)), graph, millivolts)
+    answers.fill(np.arange(len(millivolts)), graph, threshold, millivolts)
     return answers
 
 
@@ -95,10 +104,10 @@ def snr_db(read: Array, true: Array) -> float:
 
 
 def record_figures(
-    records: Records, read: dict[str, Array], answers: dict[str, Answers], threshold: float
+    records: Records, read: dict[str, Array], answers: dict[str, Answers]
 ) -> dict[str, Measurement]:
     """`answers` are for the `clean` pages, the `photo` pages and the whole `waveform`."""
-    each = {name: _finding_statistics(records, own, threshold) for name, own in answers.items()}
+    each = {name: _finding_statistics(records, own) for name, own in answers.items()}
     rate_error = np.abs(answers["clean"].heart_rate - answers["waveform"].heart_rate)
     snr = np.array(list(map(snr_db, read["clean"], records.millivolts)))
 
@@ -120,15 +129,13 @@ def record_figures(
     }
 
 
-def _finding_statistics(
-    records: Records, answers: Answers, threshold: float
-) -> Callable[[Array], dict[str, float]]:
+def _finding_statistics(records: Records, answers: Answers) -> Callable[[Array], dict[str, float]]:
     """In AUROC, a refused page answers each finding's frequency."""
     truth, given = records.findings, answers.given
     findings = np.where(given[:, None], answers.findings, truth.mean(axis=0))
     aurocs = dict(zip(FINDINGS, map(auroc_of, findings.T, truth.T), strict=True))
     errors = list(map(calibration_error_of, findings.T, truth.T))
-    screening = _screening_statistics(answers, truth[:, FINDINGS.index("MI")], threshold)
+    screening = _screening_statistics(answers, truth[:, FINDINGS.index("MI")])
     blocked = truth[:, FINDINGS.index("CD")] & ~truth[:, FINDINGS.index("NORM")]
     called_normal = given & (answers.probabilities.argmax(axis=1) == NORMAL)
 
@@ -145,10 +152,8 @@ def _finding_statistics(
     return statistics
 
 
-def _screening_statistics(
-    answers: Answers, ill: Array, threshold: float
-) -> Callable[[Array], dict[str, float]]:
-    flagged = answers.probabilities[:, IS_INFARCTION].sum(axis=1) >= threshold
+def _screening_statistics(answers: Answers, ill: Array) -> Callable[[Array], dict[str, float]]:
+    flagged = answers.probabilities[:, IS_INFARCTION].sum(axis=1) >= answers.threshold
     return lambda weights: {
         "screening_sensitivity": _share(flagged, weights * answers.given * ill),
         "screening_specificity": _share(~flagged, weights * answers.given * ~ill),
@@ -156,14 +161,12 @@ def _screening_statistics(
     }
 
 
-def page_figures(
-    pages: DigitisedPages, answers: Answers, threshold: float
-) -> dict[str, Measurement]:
+def page_figures(pages: DigitisedPages, answers: Answers) -> dict[str, Measurement]:
     """A refused page counts as wrong, and as a 3×4 page unless the manifest says otherwise."""
     four = answers.probabilities[:, : len(PAPER_CLASSES)]
     right = answers.given & (four.argmax(axis=1) == pages.labels)
     other = answers.given & (answers.probabilities.argmax(axis=1) >= len(PAPER_CLASSES))
-    screening = _screening_statistics(answers, IS_INFARCTION[pages.labels], threshold)
+    screening = _screening_statistics(answers, IS_INFARCTION[pages.labels])
 
     def statistics(chosen: Array, own_weights: Array) -> dict[str, float]:
         weights = np.zeros(len(pages))
@@ -185,6 +188,22 @@ def page_figures(
         name: measurement_of(partial(statistics, chosen), pages.people[chosen])
         for name, chosen in sets.items()
         if chosen.any()
+    }
+
+
+def standard_figures(
+    records: Records, record_answers: Answers, pages: DigitisedPages, page_answers: Answers
+) -> dict[str, Measurement]:
+    """Each of `standards` against its own set's labels, on the answered pages."""
+    condition = np.flatnonzero(IS_INFARCTION).tolist()
+    ptbxl = HeldOut(record_answers.ptbxl, records.labels, records.people)
+    mendeley = HeldOut(page_answers.mendeley, pages.labels, pages.people)
+    return {
+        name: measure(cases, condition, SUBGROUP_FIGURES)
+        for name, cases in [
+            ("standards.ptbxl, on PTB-XL's clean pages", ptbxl.select(record_answers.given)),
+            ("standards.mendeley, on Mendeley", mendeley.select(page_answers.given)),
+        ]
     }
 
 

@@ -1,6 +1,5 @@
 """Labelled ECG pages in class folders, as the Mendeley set is published, and their digitising."""
 
-import csv
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -10,19 +9,20 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import pandas as pd
 from tqdm import tqdm
 
 from clinfer.arrays import Array
 from clinfer.errors import Refusal, SetupError
 from clinfer.formats.picture import read_picture
 from clinfer.runtime import Graph
+from clinfer.tasks.batch import cell_value
 from clinfer.tasks.ecg.leads import LEAD_NAMES, SAMPLES
 from clinfer.tasks.ecg.recording import read_recording
 from clinfer.tasks.ecg.schema import EcgOptions
 from clinfer_training.cases import Cohort, FileCase
 from clinfer_training.duplicates import Fingerprints
 from clinfer_training.recipe import Run
+from clinfer_training.tables import read_manifest_rows
 
 # Our names, and the publishers' such as "ECG Images of Patient that have History of MI (203)".
 FOLDER_NAMES = {
@@ -110,29 +110,19 @@ def _manifest_columns(run: Run, paths: list[Path]) -> tuple[Array, Array, Array]
     manifest = run.manifest or paths[0].parents[1] / MANIFEST
     if not manifest.exists():
         return np.arange(len(paths)), np.ones(len(paths), int), np.full(len(paths), "")
-    table = _read_manifest(manifest)
-    row_of = {tuple(re.split(r"[/\\]", file)[-2:]): row for row, file in enumerate(table["file"])}
-    places = [row_of.get(path.parts[-2:], row_of.get((path.name,), -1)) for path in paths]
-    if -1 in places:
-        raise SetupError(f"{manifest} gives no group for {paths[places.index(-1)]}.")
-    rows = table.iloc[places]
-    copies = pd.to_numeric(rows["v2_copies"], errors="coerce")
-    if not copies.between(0, MOST_COPIES).all():
+    row_of = {
+        tuple(re.split(r"[/\\]", row.get("file", ""))[-2:]): row
+        for row in read_manifest_rows(manifest, ["file"])
+        if row.get("group")
+    }
+    rows = [row_of.get(path.parts[-2:], row_of.get((path.name,), {})) for path in paths]
+    if {} in rows:
+        raise SetupError(f"{manifest} gives no group for {paths[rows.index({})]}.")
+    copies = [cell_value(row.get("v2copies", "1")) for row in rows]
+    if not all(count in range(MOST_COPIES + 1) for count in copies):
         raise SetupError(f"In {manifest}, each `v2_copies` must be from 0 to {MOST_COPIES}.")
-    return rows["group"].to_numpy(str), copies.to_numpy(int), rows["layout"].to_numpy(str)
-
-
-def _read_manifest(path: Path) -> pd.DataFrame:
-    """The rows that give a group, as text, with the optional columns filled in."""
-    try:
-        table = pd.read_csv(path, dtype=str, sep=None, engine="python", encoding="utf-8-sig")
-        table = table.rename(columns=lambda name: "_".join(name.lower().split()))
-        table = table.dropna(subset=["file", "group"]).fillna("").map(str.strip)
-    except (OSError, KeyError, ValueError, csv.Error):
-        raise SetupError(
-            f"{path} must be a UTF-8 CSV file whose first row has the columns `file` and `group`."
-        ) from None
-    return table.assign(v2_copies=table.get("v2_copies", 1), layout=table.get("layout", ""))
+    groups, layouts = (np.array([row.get(key, "") for row in rows]) for key in ("group", "layout"))
+    return groups, np.array(copies, int), layouts
 
 
 def thumbnail(data: bytes) -> Array:

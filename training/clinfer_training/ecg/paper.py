@@ -18,7 +18,8 @@ from clinfer_training.ecg.pages import DigitisedPages, digitise_pages
 from clinfer_training.ecg.render import synthetic_ecg
 from clinfer_training.ecg.segmenter import pretrained_segmenter
 from clinfer_training.export import ExportedGraph, TrainedModel
-from clinfer_training.networks import Calibrate, export_network, run_network, train_epochs
+from clinfer_training.nested import FEWEST_FOLDS, NestedFits
+from clinfer_training.networks import Calibrate, export_network, run_network, train_one_cycle
 from clinfer_training.recipe import Run
 from clinfer_training.splits import person_folds, report_overlap
 
@@ -72,21 +73,16 @@ def fit_network(run: Run, maps: Array, labels: Array, with_lstm: bool = True) ->
     targets = torch.as_tensor(labels)
     network = CnnLstm(maps.shape[1], with_lstm)
     network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
-    epochs = 1 if run.quick else EPOCHS
-    steps = epochs * -(-len(labels) // BATCH)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, LEARNING_RATE, steps + 1)
-    for _ in train_epochs(
+    train_one_cycle(
         network,
         lambda batch: functional.cross_entropy(network(inputs[batch]), targets[batch]),
-        optimizer,
         cases=len(labels),
         batch_size=BATCH,
-        epochs=epochs,
+        epochs=1 if run.quick else EPOCHS,
+        learning_rate=LEARNING_RATE,
+        weight_decay=WEIGHT_DECAY,
         label="Training the CNN-LSTM",
-        schedule=schedule,
-    ):
-        pass
+    )
     return network
 
 
@@ -94,28 +90,30 @@ def train_paper(run: Run) -> TrainedModel:
     pages = readable_pages(run)
     labels = pages.labels
     maps = np.stack(run.map(maps_of, list(pages.millivolts), "Gabor features"))
-    folds = person_folds(labels, pages.people, 2 if run.quick else FOLDS, run.seed)
+    folds = person_folds(labels, pages.people, FEWEST_FOLDS if run.quick else FOLDS, run.seed)
     report_overlap(pages.fingerprints, folds)
 
-    networks = [fit_network(run, maps[train], labels[train]) for train, _ in folds]
-    scores = np.empty((len(labels), len(PAPER_CLASSES)))
-    for network, (_, test) in zip(networks, folds, strict=True):
-        scores[test] = run_network(network, maps[test])
-
-    def exported(network: CnnLstm, calibrate_on: Array) -> ExportedGraph:
-        calibration = fit_calibration(scores[calibrate_on], labels[calibrate_on])
-        reference = {"maps": maps_of(synthetic_ecg(np.random.default_rng(0)))[None]}
-        whole = nn.Sequential(network, Calibrate(calibration))
-        return export_network(whole, reference, check_on={"maps": maps[:8]})
-
-    probabilities = np.empty_like(scores)
-    for network, (train, test) in zip(networks, folds, strict=True):
-        probabilities[test] = Graph(exported(network, train).onnx)(maps=maps[test])["probabilities"]
-    held_out = HeldOut(probabilities, labels, pages.people, {"layout": pages.layouts})
+    fits = NestedFits(folds, lambda train: fit_network(run, maps[train], labels[train]))
     infarction = np.isin(PAPER_CLASSES, INFARCTION)
-    risk = probabilities[:, infarction].sum(axis=1)
-    threshold = threshold_for_sensitivity(risk, infarction[labels], SENSITIVITY)
-    final = exported(fit_network(run, maps, labels), np.arange(len(labels)))
+
+    def finished(train: Array) -> tuple[ExportedGraph, float]:
+        """The calibrated graph, and its screening threshold."""
+        scores = fits.inner_scores(train, lambda network, part: run_network(network, maps[part]))
+        calibration = fit_calibration(scores, labels[train])
+        risk = calibration.of_scores(scores) @ infarction
+        reference = {"maps": maps_of(synthetic_ecg(np.random.default_rng(0)))[None]}
+        whole = nn.Sequential(fits.on(train), Calibrate(calibration))
+        return (
+            export_network(whole, reference, check_on={"maps": maps[:8]}),
+            threshold_for_sensitivity(risk, infarction[labels[train]], SENSITIVITY),
+        )
+
+    probabilities, thresholds = np.empty((len(labels), len(PAPER_CLASSES))), np.empty(len(labels))
+    for train, test in folds:
+        graph, thresholds[test] = finished(train)
+        probabilities[test] = Graph(graph.onnx)(maps=maps[test])["probabilities"]
+    held_out = HeldOut(probabilities, labels, pages.people, {"layout": pages.layouts}, thresholds)
+    final, threshold = finished(np.arange(len(labels)))
     return TrainedModel(
         description=PAPER_DESCRIPTION,
         settings={

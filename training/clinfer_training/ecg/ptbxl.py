@@ -40,6 +40,12 @@ class Records:
     def __len__(self) -> int:
         return len(self.people)
 
+    @property
+    def labels(self) -> Array:
+        """One class a record. An infarction of no stated stage counts as an old one."""
+        unstaged = self.allowed.sum(axis=1) > 1
+        return np.where(unstaged, CLASSES.index("history_of_mi"), self.allowed.argmax(axis=1))
+
     def select(self, chosen: Array) -> "Records":
         return Records(**{name: values[chosen] for name, values in vars(self).items()})
 

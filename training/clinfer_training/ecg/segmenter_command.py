@@ -26,6 +26,8 @@ def _varied(signal: Array, rng: np.random.Generator, **changes: object) -> Page:
     style = random_style(rng)
     if changes or style.grid == "none":  # nothing else would show the scale
         style = replace(style, pulse="left")
+    if changes.get("pulse") == "none":
+        style = replace(style, grid="lines")
     return render_page(signal, replace(style, **changes))  # type: ignore[arg-type]
 
 
@@ -45,6 +47,8 @@ PAGES: dict[str, Callable[[Array, np.random.Generator], Page]] = {
     ),
     "50 mm/s": partial(_varied, speed=50, seconds=5),
     "5 mm/mV": partial(_varied, gain=5),
+    "no pulse": partial(_varied, pulse="none"),
+    "no pulse, 5 mm/mV": partial(_varied, pulse="none", gain=5),
     "half-gain chest leads": partial(_varied, half_gain_chest=True),
     "Cabrera order": partial(_varied, cabrera=True),
 }
@@ -95,10 +99,11 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--graph", type=Path, help="the file to write, or to measure")
     parser.add_argument("--rounds", type=int, default=ROUNDS, help="of training")
     parser.add_argument("--pages", type=int, default=60, help="of each kind, to measure on")
+    parser.add_argument("--scheduler", help="a Dask cluster's address, to render pages on")
     options = parser.parse_args(arguments)
     if options.action == "train" and not options.graph:
         parser.error(f"train needs --graph. The recipes bundle {PRETRAINED}.")
-    run = Run((options.data,))
+    run = Run((options.data,), scheduler=options.scheduler)
     try:
         root = find_ptbxl(run.data)
         records = read_ptbxl(root, options.pages if options.action == "measure" else None)

@@ -11,6 +11,7 @@ const FINDINGS = {
   HYP: "Hypertrophy",
   AFIB: "Atrial fibrillation",
 };
+const STANDARDS = { ptbxl: "PTB-XL", mendeley: "Mendeley" };
 
 export function answerView(answer, model, { followUp, shownValue, curl }) {
   const ranked = Object.entries(answer.probabilities).sort((a, b) => b[1] - a[1]);
@@ -30,6 +31,11 @@ export function answerView(answer, model, { followUp, shownValue, curl }) {
         el("h3", {}, "Findings"),
         bars(Object.entries(answer.findings).map(([code, chance]) => [FINDINGS[code], chance])),
       ],
+      answer.standards && el("details", { class: "accuracy" },
+        el("summary", {}, "By each training set's labels"),
+        Object.entries(STANDARDS).map(([name, title]) => [
+          el("h3", {}, title), bars(Object.entries(answer.standards[name])),
+        ])),
       followUp),
     shown && el("div", { class: "card evidence" }, shown),
     el("details", { class: "card" },

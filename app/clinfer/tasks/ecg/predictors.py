@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from clinfer.arrays import Array
 from clinfer.runtime import Model
 from clinfer.tasks.base import FilePredictor
-from clinfer.tasks.ecg.classes import FINDINGS
+from clinfer.tasks.ecg.classes import FINDINGS, STANDARDS
 from clinfer.tasks.ecg.explain import explain
 from clinfer.tasks.ecg.gabor import denoise, draw_page, gabor_maps
 from clinfer.tasks.ecg.recording import Recording, read_recording
-from clinfer.tasks.ecg.schema import EcgOptions, EcgPrediction, Findings
+from clinfer.tasks.ecg.schema import EcgOptions, EcgPrediction
 
 
 class EcgPredictor(FilePredictor[EcgOptions]):
@@ -24,13 +24,17 @@ class EcgPredictor(FilePredictor[EcgOptions]):
         graphs = self.model.graphs
         recording = read_recording(files[0], graphs["segmenter"], options)
         outputs = graphs["model"](**self.inputs(recording))
-        findings = None
-        if "findings" in outputs:
-            findings = Findings(**dict(zip(FINDINGS, outputs["findings"][0].tolist(), strict=True)))
+        named = {
+            output: dict(zip(names, outputs[output][0].tolist(), strict=True))
+            for output, names in (STANDARDS | {"findings": FINDINGS}).items()
+            if output in outputs
+        }
+        findings = named.pop("findings", None)
         return EcgPrediction(
             **self.answer(outputs["probabilities"]),
             warnings=[*recording.warnings, *self.standing_warnings],
             findings=findings,
+            standards=named or None,
             heart_rate_bpm=round(recording.features.heart_rate, 1),
             layout=recording.layout,
             explanation=explain(recording) if options.explain else None,

@@ -30,19 +30,21 @@ class Recording:
 
 
 def read_recording(data: bytes, segmenter: Graph, options: EcgOptions) -> Recording:
-    page, frame, gain = options.page, options.frame, options.gain
+    page, frame, scale = options.page, options.frame, (options.gain, options.speed)
     if sniff(data) != "dicom":
-        return recording_of(read_picture(data, page, frame), segmenter, gain)
+        return recording_of(read_picture(data, page, frame), segmenter, *scale)
     dataset = open_dicom(data)
     if not has_waveform(dataset):
-        return recording_of(dicom_picture(dataset, page, frame), segmenter, gain)
+        return recording_of(dicom_picture(dataset, page, frame), segmenter, *scale)
     chosen_index(page, 1, "page")
     chosen_index(frame, 1, "frame")
     return _checked(*leads_of(read_waveforms(dataset)), page=None)
 
 
-def recording_of(picture: Array, segmenter: Graph, gain: float | None = None) -> Recording:
-    reading = digitise(picture, segmenter, gain)
+def recording_of(
+    picture: Array, segmenter: Graph, gain: float | None = None, speed: float | None = None
+) -> Recording:
+    reading = digitise(picture, segmenter, gain, speed)
     return _checked(reading.leads, reading.warnings, (picture, reading))
 
 

@@ -12,6 +12,13 @@ class EcgOptions(Options):
     gain: float | None = Field(
         default=None, ge=2.5, le=20, description="In mm/mV, for a page with no calibration pulse."
     )
+    speed: int | None = Field(
+        default=None,
+        ge=25,
+        le=50,
+        multiple_of=25,
+        description="25 or 50 mm/s, for a page whose text does not say.",
+    )
 
 
 class Findings(BaseModel):
@@ -23,6 +30,17 @@ class Findings(BaseModel):
     CD: float = Field(description="Conduction disturbance, such as a bundle branch block.")
     HYP: float = Field(description="Hypertrophy.")
     AFIB: float = Field(description="Atrial fibrillation.")
+
+
+class Standards(BaseModel):
+    """The class probabilities by each training set's labels. `probabilities` joins the two."""
+
+    mendeley: dict[str, float] = Field(
+        description="As the paper's hospital labels: mostly by the ST segment, T wave and rate."
+    )
+    ptbxl: dict[str, float] = Field(
+        description="As PTB-XL's cardiologists report, who also count old Q waves and blocks."
+    )
 
 
 class PageTrace(BaseModel):
@@ -59,4 +77,5 @@ class EcgPrediction(Prediction):
         description="Rows × columns + rhythm strips: `3x4`, `3x4+1`, `3x4+3`, `6x2`, `6x2+1` or "
         "`12x1`. For a DICOM waveform, `waveform`."
     )
+    standards: Standards | None = Field(default=None, description="The `paper` model has none.")
     explanation: EcgExplanation | None = None

@@ -25,7 +25,9 @@ def scan(page: Page, rng: np.random.Generator, skew_degrees: float = 3) -> Page:
         grey = _noisy(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), rng.uniform(2, 10), rng)
         if kind < 0.2:  # the copier's threshold is set so that the traces survive
             points = cv2.transform(page.traces[0].points[None], turn)[0].round().astype(int)
-            ink = np.median(grey[points[:, 1].clip(0, size[1] - 1), points[:, 0]])
+            ink = np.median(
+                grey[points[:, 1].clip(0, size[1] - 1), points[:, 0].clip(0, size[0] - 1)]
+            )
             level = ink + rng.uniform(0.35, 0.65) * (np.percentile(grey[::7, ::7], 80) - ink)
             grey = cv2.threshold(grey, level, 255, cv2.THRESH_BINARY)[1]
         rgb = cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)

@@ -1,7 +1,7 @@
 """Lays twelve leads out on a page, and keeps the truth about what was drawn where."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.interpolate import CubicSpline, make_interp_spline
@@ -34,11 +34,14 @@ class Page:
     traces: list[DrawnTrace]
     pulses: list[Array]  # each calibration pulse's outline, in pixels
     style: Style
+    marks: Mapping[int, Array] = field(default_factory=dict)  # any other points, in pixels
 
     def moved(self, rgb: Array, move: Callable[[Array], Array]) -> "Page":
         """The same page in another picture; `move` takes (n, 2) points there."""
         traces = [replace(trace, points=move(trace.points)) for trace in self.traces]
-        return replace(self, rgb=rgb, traces=traces, pulses=list(map(move, self.pulses)))
+        marks = {kind: move(points) for kind, points in self.marks.items()}
+        pulses = list(map(move, self.pulses))
+        return replace(self, rgb=rgb, traces=traces, pulses=pulses, marks=marks)
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,10 @@ class Sheet:
         font = ImageFont.truetype(self._font, size_mm * scale)
         ImageDraw.Draw(self._text).text((x_mm * scale, y_mm * scale), text, 255, font, "ls")
 
+    def length(self, text: str, size_mm: float) -> float:
+        scale = self.style.px_per_mm
+        return ImageFont.truetype(self._font, size_mm * scale).getlength(text) / scale
+
     def finish(self, grid_top_mm: float, rng: np.random.Generator) -> Array:
         """The RGB picture, with the grid under the ink."""
         style = self.style

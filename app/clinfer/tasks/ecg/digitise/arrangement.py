@@ -44,7 +44,7 @@ def arrangements(rows: Array, maps: Maps) -> list[Arrangement]:
     found = []
     for layout in LAYOUTS.values():
         if layout.rows + layout.strips == len(rows):
-            columns = find_columns(layout.columns, rows[: layout.rows], maps)
+            columns = find_columns(layout.columns, rows[: layout.rows], rows[layout.rows :], maps)
             if columns is None:
                 continue
             for cabrera in (False, True):

@@ -68,11 +68,13 @@ def _around(log_odds: Array, y: float, column: int, reach: int) -> Array:
     return probability(near.max(axis=0, initial=-20))
 
 
-def _ten_seconds(rows: Array, pulse: Array, start: float, end: float) -> tuple[float, float]:
-    """The ends of the recording itself, in rows that are about ten seconds long."""
-    excess = end - start - USUAL_ROW_PX
+def _ten_seconds(
+    rows: Array, pulse: Array, start: float, end: float, gaps: float
+) -> tuple[float, float]:
+    """The ends of the recording itself, in rows that are about ten seconds long without `gaps`."""
+    excess = end - start - gaps - USUAL_ROW_PX
     if -2.2 < excess < -0.7:  # some recorders stop a sample short
-        return start, start + USUAL_ROW_PX
+        return start, end - excess
     if EVEN_PX / 2 < excess < LONGEST_FOOT_PX:  # a pulse's foot may run on into the trace
         levels = row_levels(rows)
         chances = [
@@ -93,13 +95,16 @@ def _change_profile(rows: Array, change: Array) -> Array:
     return profile
 
 
-def find_columns(count: int, rows: Array, maps: Maps) -> Columns | None:
+def find_columns(count: int, rows: Array, strips: Array, maps: Maps) -> Columns | None:
     """Split the rows into `count` columns; None if the page plainly has fewer."""
     start, end = extent(rows, maps.path)
-    if gap := _gap_between(rows, np.linspace(start, end, count + 1)[1:-1]):
+    gap = _gap_by_strips(count, start, end, strips, maps.path) or _blank_gap(
+        count, start, end, rows
+    )
+    start, end = _ten_seconds(rows, maps.pulse, start, end, gap * (count - 1))
+    if gap:
         pitch = (end - start + gap) / count
         return Columns(start + pitch * np.arange(count), pitch - gap)
-    start, end = _ten_seconds(rows, maps.pulse, start, end)
     width = (end - start) / count
     even, profile = start + width * np.arange(count), _change_profile(rows, maps.change)
     seen, chances = np.reshape([_change_near(x, profile) for x in even[1:]], (-1, 2)).T
@@ -119,11 +124,28 @@ def find_columns(count: int, rows: Array, maps: Maps) -> Columns | None:
     return Columns(np.mean(seen[clear] - width * index) + width * np.arange(count), width)
 
 
-def _gap_between(rows: Array, near: Array) -> float:
-    """The width of the blank that some recorders leave between columns, or 0."""
+def _gap_by_strips(count: int, start: float, end: float, strips: Array, path: Array) -> float:
+    """Some recorders part the columns, and may draw across the gaps. The rows are then longer than
+    a ten-second strip that starts with them."""
+    if count == 1 or not len(strips):
+        return 0
+    strip_start, strip_end = extent(strips, path)
+    is_whole = -EVEN_PX < strip_end - strip_start - USUAL_ROW_PX < LONGEST_FOOT_PX
+    gap = (end - strip_end) / (count - 1)
+    is_plausible = NARROWEST_GAP_PX <= gap < LONGEST_FOOT_PX
+    return gap if is_whole and is_plausible and abs(strip_start - start) < EVEN_PX else 0
+
+
+def _blank_gap(count: int, start: float, end: float, rows: Array) -> float:
+    """The width of the blank between columns, or 0."""
     blank = np.isnan(rows).mean(axis=0) > 0.6
+    near = np.linspace(start, end, count + 1)[1:-1]
     widths = [blank[max(int(x - SEARCH_PX), 0) : int(x + SEARCH_PX)].sum() for x in near]
-    return float(np.median(widths)) if min(widths, default=0) >= NARROWEST_GAP_PX else 0
+    if min(widths, default=0) < NARROWEST_GAP_PX:
+        return 0
+    # Separators and the pen's width eat into a blank, so ten whole seconds say more.
+    blank_px, implied = float(np.median(widths)), (end - start - USUAL_ROW_PX) / (count - 1)
+    return implied if 0 < implied - blank_px < NARROWEST_GAP_PX else blank_px
 
 
 def _change_near(x: float, profile: Array) -> tuple[float, float]:

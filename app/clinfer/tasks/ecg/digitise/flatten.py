@@ -77,11 +77,21 @@ class View:
     def rescaled(self, factor: float) -> "View":
         return replace(self, size=self.size * factor, from_grid=False)
 
+    def stretch(self) -> float:
+        """The logarithm of how much more it enlarges the picture one way than the other."""
+        across, down = np.linalg.norm(self._steps(), axis=1)
+        return float(abs(np.log(across / down)))
+
+    def _steps(self) -> Array:
+        """In the picture, at the view's middle: one pixel across, and one down."""
+        around = self.to_picture(self.size / 2 + np.array([[0, 0], [1, 0], [0, 1]]))
+        steps: Array = around[1:] - around[0]
+        return steps
+
     def flatten(self, picture: Picture) -> Array:
         """RGB, with sides that the segmenter takes."""
         width, height = (np.ceil(self.size / BLOCK) * BLOCK).astype(int).tolist()
-        around = self.to_picture(self.size / 2 + np.array([[0, 0], [1, 0], [0, 1]]))
-        stride = np.sqrt(abs(np.linalg.det(around[1:] - around[0])))
+        stride = np.sqrt(abs(np.linalg.det(self._steps())))
         times = max(0, int(np.log2(stride * 1.1)))  # sampling more sparsely would lose thin lines
         across = polyvander(np.arange(width) / self.size[0], DEGREE)
         down = polyvander(np.arange(height) / self.size[1], DEGREE)

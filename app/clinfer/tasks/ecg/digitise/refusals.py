@@ -39,8 +39,8 @@ def limb_leads_disagree() -> Unjudgeable:
 def mirrored() -> Unjudgeable:
     return Unjudgeable(
         "mirrored",
-        "The calibration pulses point the wrong way, so the picture is a mirror image. Flip it, "
-        "or take it with the rear camera.",
+        "The calibration pulses or the letters point the wrong way, so the picture is a mirror "
+        "image. Flip it, or take it with the rear camera.",
     )
 
 
@@ -64,6 +64,14 @@ def unknown_gain() -> Unjudgeable:
     )
 
 
+def unusual_gain() -> Unjudgeable:
+    return Unjudgeable(
+        "unknown-gain",
+        "The page shows no calibration pulse, and its text seems to name another gain than 10 "
+        "mm/mV. Send the page with its pulse, or give `gain` in mm/mV if all leads have the same.",
+    )
+
+
 def other_gain() -> Unjudgeable:
     return Unjudgeable(
         "other-gain", "The page's calibration pulse contradicts `gain`. Leave that option out."
@@ -73,9 +81,13 @@ def other_gain() -> Unjudgeable:
 def unclear_speed() -> Unjudgeable:
     return Unjudgeable(
         "unknown-speed",
-        "The page could have been printed at either 25 or 50 mm/s. Print it at 25 mm/s with its "
-        "calibration pulses, or send the DICOM waveform.",
+        "The page's text names no legible speed, and its traces could be a slow heart at 25 mm/s "
+        "or a faster one at 50. Send the whole page, or give `speed` in mm/s.",
     )
+
+
+def other_speed() -> Unjudgeable:
+    return Unjudgeable("other-speed", "The page's text contradicts `speed`. Leave that option out.")
 
 
 def leads_missing() -> Unjudgeable:

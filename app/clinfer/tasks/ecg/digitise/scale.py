@@ -1,0 +1,95 @@
+"""Settles a page's speed and gain: from its pulses, traces and print, or the caller's word."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from clinfer.tasks.ecg.digitise import refusals
+from clinfer.tasks.ecg.digitise.arrangement import Arrangement
+from clinfer.tasks.ecg.digitise.columns import USUAL_ROW_PX
+from clinfer.tasks.ecg.digitise.legend import Legend
+from clinfer.tasks.ecg.digitise.pulses import find_pulses, pulse_heights, standard_gain
+from clinfer.tasks.ecg.digitise.sampling import Scale
+from clinfer.tasks.ecg.digitise.sighting import Sighting
+from clinfer.tasks.ecg.leads import Leads
+
+USUAL_GAIN, USUAL_SPEED, FAST_SPEED = 10.0, 25.0, 50.0
+# Shares of the traces that look drawn at 50 mm/s. A slow heart with wide complexes looks so too.
+SURELY_SLOW, LIKELY_SLOW, LIKELY_FAST = 0.1, 0.35, 0.85
+NEAR_SIZE = 0.15  # in the logarithm
+# A lead's mean span. Under it lie 7% of PTB-XL's records, and 89% of them at half their size.
+SMALLEST_WITHOUT_PULSE_MV = 0.9
+
+
+@dataclass(frozen=True)
+class Stated:
+    """What the caller says of a page that does not show it."""
+
+    gain: float | None = None  # mm/mV
+    speed: float | None = None  # mm/s
+
+
+@dataclass(frozen=True)
+class FoundScale:
+    printed: Scale
+    in_view: Scale
+    has_pulse: bool
+
+
+def find_scale(
+    sighting: Sighting, found: Arrangement, stated: Stated, legend: Callable[[], Legend]
+) -> FoundScale:
+    """`legend` reads the print, which takes time and which few pages need."""
+    size = found.columns.width * found.layout.columns / USUAL_ROW_PX
+    speed = _speed(sighting, size, stated.speed, legend)
+    usual_size = abs(np.log(size)) < NEAR_SIZE
+    pulses = find_pulses(sighting.maps, sighting.rows)
+    if not pulses:
+        if not (sighting.view.from_grid and usual_size):
+            raise refusals.no_scale()
+        if legend().is_mirrored:
+            raise refusals.mirrored()
+        scale = Scale(speed, stated.gain or USUAL_GAIN, stated.gain or USUAL_GAIN)
+        return FoundScale(scale, scale, has_pulse=False)
+    if np.mean([pulse.hangs for pulse in pulses]) > 0.6:
+        raise refusals.mirrored()
+    zoom = 1.0 if sighting.view.from_grid else size
+    heights = pulse_heights(pulses, found.layout, found.columns)
+    limb, chest = (standard_gain(height / zoom) for height in heights)
+    if limb is None or chest is None or not (usual_size or limb == USUAL_GAIN):
+        raise refusals.no_scale()
+    if stated.gain not in (None, limb):
+        raise refusals.other_gain()
+    in_view = Scale(speed * zoom, limb * zoom, chest * zoom)
+    return FoundScale(Scale(speed, limb, chest), in_view, has_pulse=True)
+
+
+def vouch_for_usual_gain(legend: Legend, leads: Leads) -> str:
+    """For a page with no pulse: the warning, or a refusal where 10 mm/mV is in doubt."""
+    if legend.says_other_gain:
+        raise refusals.unusual_gain()
+    if legend.says_usual_gain:
+        return "No calibration pulse was found, so 10 mm/mV was assumed, as the page's text says."
+    if np.ma.masked_invalid(leads.millivolts).ptp(axis=1).mean() < SMALLEST_WITHOUT_PULSE_MV:
+        raise refusals.unknown_gain()
+    return "No calibration pulse was found, so 10 mm/mV was assumed."
+
+
+def _speed(
+    sighting: Sighting, size: float, stated: float | None, legend: Callable[[], Legend]
+) -> float:
+    fast = sighting.share(sighting.maps.fast)
+    if fast < SURELY_SLOW and stated in (None, USUAL_SPEED):
+        return USUAL_SPEED
+    if len(printed := legend().speeds) == 1:
+        if stated not in (None, *printed):
+            raise refusals.other_speed()
+        return min(printed)
+    if stated:
+        return stated
+    if fast < LIKELY_SLOW:
+        return USUAL_SPEED
+    if fast > LIKELY_FAST and abs(np.log(size / 2)) < NEAR_SIZE:  # no page holds twenty seconds
+        return FAST_SPEED
+    raise refusals.unclear_speed()
