@@ -1,6 +1,7 @@
 """Generated inputs. Real files can take the place of the ECG page and the MRI slice."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -27,6 +28,7 @@ class Inputs:
     real_ecg: Path | None = None
     real_mri: Path | None = None
     t1_volume: Path | None = None
+    trainings: Sequence[str] = ()  # the arguments of each `clinfer train` to time
 
     def __post_init__(self) -> None:
         self.random = np.random.default_rng(0)
