@@ -35,6 +35,7 @@ def printed(text):
         ("50mm/sec  5mm/mV", (False, True, {50})),
         ("25.0 mm/s  20.0 mm/mV", (False, True, {25})),
         ("Limb: 10 mm/mV  Chest: 5.0 mm/mV", (True, True, set())),
+        ("12.5 mm/s  10 mm/mV", (True, False, set())),
         ("10/5 mm/mV", (False, True, set())),
         ("Rate 50 bpm  QT 425 ms  RV5 1.10 mV", (False, False, set())),
     ],
@@ -69,11 +70,28 @@ def test_a_slow_heart_with_wide_complexes_is_not_taken_for_fast_paper():
     assert cause_of(page.rgb[WITHOUT_FOOTER]) == "unknown-speed"
 
 
+def on_a4(page):
+    return np.pad(page.rgb, [(0, 0), (0, 900), (0, 0)], constant_values=255)
+
+
+def test_short_rows_need_a_printed_speed_that_is_supported():
+    half_speed = on_a4(render_page(SIGNAL, replace(STYLE, speed=12.5)))
+    five_seconds = render_page(SIGNAL, replace(STYLE, seconds=5))
+    assert cause_of(half_speed) == "unsupported-speed"
+    assert cause_of(half_speed[WITHOUT_FOOTER]) == "unknown-speed"
+    assert_follows(read(on_a4(five_seconds)), five_seconds)
+
+
+def test_a_printed_speed_is_not_applied_to_rows_of_unknown_length():
+    five_seconds = render_page(SIGNAL, replace(STYLE, seconds=5, grid="none"))
+    assert cause_of(five_seconds.rgb) in {"unknown-scale", "unknown-speed"}
+
+
 def test_a_real_recorders_footer_is_read(shared_data):
     with Image.open(shared_data / "ecg/mendeley/jpeg_examples/normal_0200.jpg") as page:
         zoom = PX_PER_MM / 7.87
         flat = cv2.resize(np.asarray(page.convert("RGB")), None, fx=zoom, fy=zoom)
-    assert read_legend(flat) == legend.Legend(True, False, {25}, False)
+    assert read_legend(flat) == legend.Legend(True, False, {25}, False, False)
 
 
 def test_the_reader_trains_and_exports():

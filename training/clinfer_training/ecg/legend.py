@@ -14,10 +14,10 @@ from clinfer_training.export import ExportedGraph
 from clinfer_training.networks import export_network, train_one_cycle
 from clinfer_training.recipe import Run
 
-SCRAPS = 10_000
+SCRAPS = 12_000
 EPOCHS = 6
 BATCH = 8
-LOSS_WEIGHTS = (8.0, 8.0, 8.0, 8.0, 1.0, 1.0)  # by map: a gain covers far fewer cells than text
+LOSS_WEIGHTS = (8.0,) * legend.UPRIGHT + (1.0, 1.0)  # a gain covers far fewer cells than text
 
 
 class LegendReader(nn.Module):

@@ -27,6 +27,11 @@ PHRASES: list[tuple[int | None, Mapping[str, float], Mapping[str, float]]] = [
     (legend.OTHER_GAIN, OTHER_GAINS | SPLIT_GAINS, GAIN_UNITS),
     (legend.SLOW, {"25": 12, "25.0": 4, "25,0": 1, "25.00": 1}, SPEED_UNITS),
     (legend.FAST, {"50": 12, "50.0": 4, "50,0": 1, "50.00": 1}, SPEED_UNITS),
+    (
+        legend.OTHER_SPEED,
+        {"12.5": 10, "12,5": 2, "10": 2, "5": 1, "6.25": 1, "100": 1},
+        SPEED_UNITS,
+    ),
     (None, dict.fromkeys(["5", "10", "25", "50", "12.5", "0.05-150", "120/80"], 1), LIKE_UNITS),
 ]
 BEFORE = ("", "", "", "", "Speed: ", "Limb: ", "Chest: ", "Gain:", "150Hz ", "0.67~25Hz AC50 ")

@@ -10,9 +10,9 @@ from clinfer.tasks.ecg.digitise.segment import ink_planes, probability
 
 GRAPH_FILE = "legend.onnx"
 STRIDE = 8  # pixels between the cells of its maps
-# The maps, all log-odds: "10 mm/mV", any other gain, "25 mm/s", "50 mm/s", and any text the right
-# way round or mirrored.
-USUAL_GAIN, OTHER_GAIN, SLOW, FAST, UPRIGHT, MIRRORED, MAPS = range(7)
+# The maps, all log-odds: "10 mm/mV", any other gain, "25 mm/s", "50 mm/s", any other speed, and any
+# text the right way round or mirrored.
+USUAL_GAIN, OTHER_GAIN, SLOW, FAST, OTHER_SPEED, UPRIGHT, MIRRORED, MAPS = range(8)
 SURE, SUSPECTED = 0.9, 0.5
 FEWEST_MIRRORED_CELLS = 10  # about two leads' names
 
@@ -21,7 +21,8 @@ FEWEST_MIRRORED_CELLS = 10  # about two leads' names
 class Legend:
     says_usual_gain: bool
     says_other_gain: bool  # for any of the leads
-    speeds: set[float]  # in mm/s
+    speeds: set[float]  # of 25 and 50 mm/s
+    says_other_speed: bool
     is_mirrored: bool
 
 
@@ -33,6 +34,7 @@ def read_legend(flat: Array) -> Legend:
         says_usual_gain=bool(chances[USUAL_GAIN].max() > SURE),
         says_other_gain=bool(chances[OTHER_GAIN].max() > SUSPECTED),
         speeds={speed for speed, own in ((25.0, SLOW), (50.0, FAST)) if chances[own].max() > SURE},
+        says_other_speed=bool(chances[OTHER_SPEED].max() > SURE),
         is_mirrored=bool(mirrored > max(upright, FEWEST_MIRRORED_CELLS)),
     )
 

@@ -12,7 +12,7 @@ from clinfer.tasks.ecg.digitise.layouts import Layout
 from clinfer.tasks.ecg.digitise.segment import BLOCK, CELL, PX_PER_MM, Maps, probability
 
 GAINS = np.array([2.5, 5, 10, 20])  # mm/mV
-GAIN_TOLERANCE = 0.2  # in the logarithm
+GAIN_TOLERANCE = 0.12  # in the logarithm; a pulse further off shows that the grid was misread
 SURE = 0.85
 FEWEST_CELLS = 6
 IN_LINE_PX = 4 * PX_PER_MM

@@ -81,8 +81,16 @@ def other_gain() -> Unjudgeable:
 def unclear_speed() -> Unjudgeable:
     return Unjudgeable(
         "unknown-speed",
-        "The page's text names no legible speed, and its traces could be a slow heart at 25 mm/s "
-        "or a faster one at 50. Send the whole page, or give `speed` in mm/s.",
+        "The page's text names no legible speed, and its traces could be a slow heart on slow "
+        "paper or a faster one on faster paper. Send the whole page, or give `speed` in mm/s.",
+    )
+
+
+def unsupported_speed() -> Unjudgeable:
+    return Unjudgeable(
+        "unsupported-speed",
+        "The page's text names another speed than 25 or 50 mm/s. Print it at 25 mm/s, or send the "
+        "DICOM waveform.",
     )
 
 

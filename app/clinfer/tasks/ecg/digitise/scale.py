@@ -17,6 +17,7 @@ from clinfer.tasks.ecg.leads import Leads
 USUAL_GAIN, USUAL_SPEED, FAST_SPEED = 10.0, 25.0, 50.0
 # Shares of the traces that look drawn at 50 mm/s. A slow heart with wide complexes looks so too.
 SURELY_SLOW, LIKELY_SLOW, LIKELY_FAST = 0.1, 0.35, 0.85
+SHORTEST_UNLABELLED = 0.6  # of the usual row; half of it may be ten seconds at 12.5 mm/s
 NEAR_SIZE = 0.15  # in the logarithm
 # A lead's mean span. Under it lie 7% of PTB-XL's records, and 89% of them at half their size.
 SMALLEST_WITHOUT_PULSE_MV = 0.9
@@ -42,7 +43,8 @@ def find_scale(
 ) -> FoundScale:
     """`legend` reads the print, which takes time and which few pages need."""
     size = found.columns.width * found.layout.columns / USUAL_ROW_PX
-    speed = _speed(sighting, size, stated.speed, legend)
+    fast = sighting.share(sighting.maps.fast)
+    speed = _speed(fast, size, stated.speed, legend)
     usual_size = abs(np.log(size)) < NEAR_SIZE
     pulses = find_pulses(sighting.maps, sighting.rows)
     if not pulses:
@@ -57,7 +59,13 @@ def find_scale(
     zoom = 1.0 if sighting.view.from_grid else size
     heights = pulse_heights(pulses, found.layout, found.columns)
     limb, chest = (standard_gain(height / zoom) for height in heights)
-    if limb is None or chest is None or not (usual_size or limb == USUAL_GAIN):
+    usual_pulses = np.mean([standard_gain(p.height_mm / zoom) == USUAL_GAIN for p in pulses]) > 0.5
+    if limb is None or chest is None or not (usual_size or (limb == USUAL_GAIN and usual_pulses)):
+        raise refusals.no_scale()
+    # With no grid, an unusual pulse may mean rows of another length: short and blurred ones if it
+    # is tall, and in any case ones that no printed or stated speed fits.
+    is_plain = fast < SURELY_SLOW and speed == USUAL_SPEED and limb < USUAL_GAIN
+    if not (sighting.view.from_grid or limb == USUAL_GAIN or is_plain):
         raise refusals.no_scale()
     if stated.gain not in (None, limb):
         raise refusals.other_gain()
@@ -76,19 +84,19 @@ def vouch_for_usual_gain(legend: Legend, leads: Leads) -> str:
     return "No calibration pulse was found, so 10 mm/mV was assumed."
 
 
-def _speed(
-    sighting: Sighting, size: float, stated: float | None, legend: Callable[[], Legend]
-) -> float:
-    fast = sighting.share(sighting.maps.fast)
-    if fast < SURELY_SLOW and stated in (None, USUAL_SPEED):
+def _speed(fast: float, size: float, stated: float | None, legend: Callable[[], Legend]) -> float:
+    is_short = size < SHORTEST_UNLABELLED
+    if fast < SURELY_SLOW and not is_short and stated in (None, USUAL_SPEED):
         return USUAL_SPEED
+    if legend().says_other_speed:
+        raise refusals.unsupported_speed()
     if len(printed := legend().speeds) == 1:
         if stated not in (None, *printed):
             raise refusals.other_speed()
         return min(printed)
     if stated:
         return stated
-    if fast < LIKELY_SLOW:
+    if fast < LIKELY_SLOW and not is_short:
         return USUAL_SPEED
     if fast > LIKELY_FAST and abs(np.log(size / 2)) < NEAR_SIZE:  # no page holds twenty seconds
         return FAST_SPEED
