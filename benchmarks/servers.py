@@ -116,8 +116,10 @@ def clinfer(task: str = "", *flags: str) -> Starting:
     return _start(command, f"/predict/{task}", "/health/ready", {})
 
 
-def textbook(task: str) -> Starting:
+def textbook(task: str, loop: str = "asyncio", http: str = "h11") -> Starting:
+    """By default as `pip install fastapi uvicorn` runs it."""
     command = [environment() / "bin/python", "-m", "benchmarks.peers.textbook", "PORT", task]
+    command += [loop, http]
     return _start(command, "/predict", "/docs", PEER_SETTINGS)
 
 

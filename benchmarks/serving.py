@@ -25,6 +25,7 @@ def records(inputs: Inputs) -> Iterator[str]:
             "clinfer": servers.clinfer(task),
             f"clinfer --workers {cores}": servers.clinfer(task, f"--workers={cores}"),
             "textbook FastAPI": servers.textbook(task),
+            "the same, uvloop and httptools": servers.textbook(task, "uvloop", "httptools"),
             "KServe": servers.kserve(task),
             "Mosec": servers.mosec(task),
             "Mosec, batches of 16": servers.mosec(task, batch=16),

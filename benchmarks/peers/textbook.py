@@ -1,4 +1,4 @@
-"""FastAPI as its tutorial has it: python -m benchmarks.peers.textbook PORT TASK"""
+"""FastAPI as its tutorial has it: python -m benchmarks.peers.textbook PORT TASK LOOP HTTP"""
 
 import sys
 from typing import Any
@@ -11,7 +11,7 @@ from clinfer.errors import Refusal
 from clinfer.tasks import get_task
 from clinfer.tasks.base import Options
 
-port, task = sys.argv[1:]
+port, task, loop, http = sys.argv[1:]
 predictor: Any = load_predictor(find_model(task, None, None))
 options = Options()
 app = FastAPI()
@@ -25,4 +25,4 @@ def predict(record: dict[str, Any]) -> Any:
         raise HTTPException(refusal.status, str(refusal)) from None
 
 
-uvicorn.run(app, host="127.0.0.1", port=int(port))
+uvicorn.run(app, host="127.0.0.1", port=int(port), loop=loop, http=http)

@@ -40,7 +40,7 @@ class Gate:
         self._keys = keys
         self._metrics = metrics
         self._stalls = StallWatch(stall_seconds)
-        self._audit = AuditLog()
+        self._audit = AuditLog(metrics)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -66,10 +66,7 @@ class Gate:
             await self._refuse(exchange, Fault())
         finally:
             if route:
-                seconds = perf_counter() - started
-                model = exchange.model.name if exchange.model else ""
-                self._metrics.count_request(exchange.task, model, exchange.status or 500, seconds)
-                self._audit.record(exchange, seconds)
+                self._audit.record(exchange, perf_counter() - started)
 
     async def _pass_on(self, path: str, exchange: Exchange, receive: Receive) -> None:
         if path not in KEYLESS_PATHS and not path.startswith(KEYLESS_PREFIX):
