@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from clinfer.tasks.ecg.digitise import legend
 from clinfer_training.ecg.legend_samples import scrap_sample
+from clinfer_training.ecg.segmenter import conv_layer
 from clinfer_training.export import ExportedGraph
 from clinfer_training.networks import export_network, train_one_cycle
 from clinfer_training.recipe import Run
@@ -26,13 +27,13 @@ class LegendReader(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.layers = nn.Sequential(
-            _layer(2, 16, (4, 4), stride=2),
-            _layer(16, 32, (4, 4), stride=2),
-            _layer(32, 32, (3, 3)),
-            _layer(32, 48, (4, 4), stride=2),
-            _layer(48, 48, (3, 5)),
-            _layer(48, 48, (1, 5), gap=2),
-            _layer(48, 48, (1, 3)),
+            conv_layer(2, 16, (4, 4), stride=2),
+            conv_layer(16, 32, (4, 4), stride=2),
+            conv_layer(32, 32, (3, 3)),
+            conv_layer(32, 48, (4, 4), stride=2),
+            conv_layer(48, 48, (3, 5)),
+            conv_layer(48, 48, (1, 5), gap=2),
+            conv_layer(48, 48, (1, 3)),
             last := nn.Conv2d(48, legend.MAPS, 1),
         )
         assert last.bias is not None
@@ -41,14 +42,6 @@ class LegendReader(nn.Module):
     def forward(self, ink: Tensor) -> Tensor:
         maps: Tensor = self.layers(ink.float())
         return maps
-
-
-def _layer(
-    inputs: int, outputs: int, size: tuple[int, int], stride: int = 1, gap: int = 1
-) -> nn.Module:
-    padding = gap * ((size[0] - 1) // 2), gap * ((size[1] - 1) // 2)
-    convolution = nn.Conv2d(inputs, outputs, size, stride, padding, gap, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU())
 
 
 def train_legend_reader(run: Run) -> ExportedGraph:

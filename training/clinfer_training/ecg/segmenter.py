@@ -25,9 +25,13 @@ LEARNING_RATE = 4e-3
 WIDTHS = (32, 48, 64, 64)  # multiples of 16 suit ONNX Runtime's blocked convolutions
 
 
-def _layer(inputs: int, outputs: int, size: int = 3, stride: int = 1, gap: int = 1) -> nn.Module:
-    padding = (gap * (size - 1) + 2 - stride) // 2
-    convolution = nn.Conv2d(inputs, outputs, size, stride, padding, gap, bias=False)
+def conv_layer(
+    inputs: int, outputs: int, size: int | tuple[int, int] = 3, stride: int = 1, gap: int = 1
+) -> nn.Module:
+    """Padded so that only `stride` changes a map's size."""
+    shape = (size, size) if isinstance(size, int) else size
+    down, across = ((gap * (side - 1) + 2 - stride) // 2 for side in shape)
+    convolution = nn.Conv2d(inputs, outputs, shape, stride, (down, across), gap, bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU())
 
 
@@ -39,25 +43,29 @@ class Segmenter(nn.Module):
         a, b, c, d = WIDTHS
         self.down = nn.ModuleList(
             [
-                nn.Sequential(_layer(2, a, 8, maps.CELL), _layer(a, a)),
-                nn.Sequential(_layer(a, b, stride=2), _layer(b, b)),
-                nn.Sequential(_layer(b, c, stride=2), _layer(c, c), _layer(c, c, gap=2)),
-                nn.Sequential(_layer(c, d, stride=2), _layer(d, d), _layer(d, d, gap=2)),
+                nn.Sequential(conv_layer(2, a, 8, maps.CELL), conv_layer(a, a)),
+                nn.Sequential(conv_layer(a, b, stride=2), conv_layer(b, b)),
+                nn.Sequential(
+                    conv_layer(b, c, stride=2), conv_layer(c, c), conv_layer(c, c, gap=2)
+                ),
+                nn.Sequential(
+                    conv_layer(c, d, stride=2), conv_layer(d, d), conv_layer(d, d, gap=2)
+                ),
             ]
         )
         self.up = nn.ModuleList(
             [
-                _layer(d, c, 1),
-                nn.Sequential(_layer(c, c), _layer(c, b, 1)),
-                _layer(b, a),
+                conv_layer(d, c, 1),
+                nn.Sequential(conv_layer(c, c), conv_layer(c, b, 1)),
+                conv_layer(b, a),
             ]
         )
         last = nn.Conv2d(a, maps.CHANNELS, 1)
         assert last.bias is not None
         for rare in (maps.PATH, maps.POINT, maps.PULSE, maps.CHANGE):
             last.bias.data[rare] = -4
-        self.head = nn.Sequential(_layer(a, a), last)
-        self.verdicts = nn.Sequential(_layer(d, d, gap=2), nn.Conv2d(d, maps.VERDICTS, 1))
+        self.head = nn.Sequential(conv_layer(a, a), last)
+        self.verdicts = nn.Sequential(conv_layer(d, d, gap=2), nn.Conv2d(d, maps.VERDICTS, 1))
 
     def forward(self, ink: Tensor) -> tuple[Tensor, Tensor]:
         features, skips = ink.float(), []
