@@ -51,10 +51,16 @@ def test_another_gain_with_no_pulse_is_refused_however_tall_the_traces(changes):
     assert cause_of(render_page(signal, replace(NO_PULSE, **changes)).rgb) == "unknown-gain"
 
 
-def test_a_low_voltage_with_no_pulse_needs_the_printed_gain():
+def test_a_low_voltage_with_no_pulse_is_read_by_the_printed_gain():
     page = render_page(0.5 * SIGNAL, NO_PULSE)
     assert_follows(read(page.rgb), page)
+
+
+@pytest.mark.parametrize(("voltage", "gain"), [(0.5, 10), (1, 10), (2.4, 5)])
+def test_a_page_that_shows_its_gain_nowhere_needs_the_callers_word(voltage, gain):
+    page = render_page(voltage * SIGNAL, replace(NO_PULSE, gain=gain))
     assert cause_of(page.rgb[WITHOUT_FOOTER]) == "unknown-gain"
+    assert_follows(read(page.rgb[WITHOUT_FOOTER], gain=gain), page)
 
 
 @pytest.mark.parametrize("axis", [0, 1])
@@ -68,6 +74,16 @@ def test_a_slow_heart_with_wide_complexes_is_not_taken_for_fast_paper():
     page = render_page(escape, STYLE)
     assert read(page.rgb).speed_mm_s == 25
     assert cause_of(page.rgb[WITHOUT_FOOTER]) == "unknown-speed"
+
+
+@pytest.mark.parametrize("true_rate", [50, 70])
+def test_twenty_seconds_on_slow_paper_are_not_taken_for_a_fast_heart(true_rate):
+    seems = synthetic_ecg(np.random.default_rng(0), 2 * true_rate)
+    page = render_page(seems, STYLE).rgb
+    assert read(page).speed_mm_s == 25
+    footer = printed("12.5 mm/s  10 mm/mV")
+    footer = np.pad(footer, [(0, 0), (0, page.shape[1] - footer.shape[1]), (0, 0)], "edge")
+    assert cause_of(np.vstack([page[WITHOUT_FOOTER], footer])) == "unsupported-speed"
 
 
 def on_a4(page):

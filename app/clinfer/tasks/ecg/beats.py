@@ -88,6 +88,11 @@ def beat_intervals(blocks: list[Block]) -> Array:
     return np.concatenate(intervals) / RATE_HZ
 
 
+def mean_rate(intervals: Array) -> float:
+    """Beats a minute; 0 if no two beats are shown in a row."""
+    return 60 / float(intervals.mean()) if len(intervals) else 0
+
+
 def _spans(shown: Array) -> list[tuple[Array, int, int]]:
     starts, stops = shown.argmax(axis=1), SAMPLES - shown[:, ::-1].argmax(axis=1)
     left = np.asarray(shown.any(axis=1))

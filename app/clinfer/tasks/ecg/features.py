@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from clinfer.arrays import Array
-from clinfer.tasks.ecg.beats import Block, beat_intervals, find_blocks, without_wander
+from clinfer.tasks.ecg.beats import Block, beat_intervals, find_blocks, mean_rate, without_wander
 from clinfer.tasks.ecg.leads import LEAD_NAMES, SAMPLES, Leads
 
 BEAT_OFFSETS = np.arange(-30, 50)  # samples about the middle of the QRS complex
@@ -22,7 +22,7 @@ class Features:
     beat: Array  # (12, 80) millivolts; zero for a lead with no beat
     strip: Array  # (2, SAMPLES): a lead in millivolts, and a mark at each beat
     timing: Array  # (TIMING_FEATURES,)
-    heart_rate: float  # the mean, a minute; 0 if no two beats are shown in a row
+    heart_rate: float  # from `mean_rate`
     background: float  # near 0 where the beats stand out, near 1 in noise
 
     def inputs(self) -> dict[str, Array]:
@@ -43,7 +43,7 @@ def features_of(leads: Leads) -> Features:
         beat=beat,
         strip=_strip(level, shown, blocks),
         timing=_timing(intervals),
-        heart_rate=60 / float(intervals.mean()) if len(intervals) else 0,
+        heart_rate=mean_rate(intervals),
         background=float(np.median([block.background for block in blocks] or 0)),
     )
 
@@ -91,7 +91,7 @@ def _timing(intervals: Array) -> Array:
     offsets = logs - middle
     steps = np.abs(np.diff(logs)) if len(logs) > 1 else np.zeros(1)
     unevenness = [offsets.std(), -offsets.min(), offsets.max(), np.median(steps), steps.max()]
-    rate = 60 / intervals.mean()
+    rate = mean_rate(intervals)
     return np.array(
         [
             4 * (middle + 0.25),

@@ -20,7 +20,7 @@ from clinfer.tasks.ecg.digitise.arrangement import (
 from clinfer.tasks.ecg.digitise.flatten import Picture
 from clinfer.tasks.ecg.digitise.legend import read_legend
 from clinfer.tasks.ecg.digitise.sampling import Trace, sample_leads
-from clinfer.tasks.ecg.digitise.scale import Stated, find_scale, vouch_for_usual_gain
+from clinfer.tasks.ecg.digitise.scale import Stated, check_fast_heart, find_scale
 from clinfer.tasks.ecg.digitise.sighting import Sighting, look, sightings
 from clinfer.tasks.ecg.leads import Leads
 
@@ -57,7 +57,7 @@ def digitise(
     refusal = None
     for sighting in sightings(picture, graph):
         try:
-            return _read(picture, *_arrange(picture, sighting, graph), Stated(gain, speed))
+            return _read(*_arrange(picture, sighting, graph), Stated(gain, speed))
         except Unjudgeable as error:
             refusal = refusal or error
     raise refusal or refusals.no_traces()
@@ -81,15 +81,12 @@ def _arrange(picture: Picture, sighting: Sighting, graph: Graph) -> tuple[Sighti
     return sighting, found[0]
 
 
-def _read(
-    picture: Picture, sighting: Sighting, arrangement: Arrangement, stated: Stated
-) -> Reading:
+def _read(sighting: Sighting, arrangement: Arrangement, stated: Stated) -> Reading:
     check_limb_leads(sighting.rows, arrangement)
-    legend = cache(lambda: read_legend(sighting.upright(picture)))
+    legend = cache(lambda: read_legend(sighting.upright()))
     scale = find_scale(sighting, arrangement, stated, legend)
     leads, traces, warnings = sample_leads(sighting.rows, arrangement, scale.in_view)
-    if not (scale.has_pulse or stated.gain):
-        warnings.insert(0, vouch_for_usual_gain(legend(), leads))
+    check_fast_heart(leads, legend)
     return Reading(
         leads=leads,
         layout=arrangement.layout.name,
@@ -97,6 +94,6 @@ def _read(
         limb_gain_mm_mv=scale.printed.limb_gain,
         chest_gain_mm_mv=scale.printed.chest_gain,
         order="cabrera" if arrangement.cabrera else "standard",
-        warnings=warnings,
+        warnings=[*scale.warnings, *warnings],
         traces=[Trace(trace.lead, sighting.to_picture(trace.points)) for trace in traces],
     )

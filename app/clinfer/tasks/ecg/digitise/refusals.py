@@ -59,8 +59,8 @@ def no_scale() -> Unjudgeable:
 def unknown_gain() -> Unjudgeable:
     return Unjudgeable(
         "unknown-gain",
-        "The page shows no calibration pulse, and its traces are small: that is a low voltage at "
-        "10 mm/mV, or a usual one at 5. Send the page with its pulse, or give `gain` in mm/mV.",
+        "The page shows neither a calibration pulse nor a legible gain, so its voltages are "
+        "unknown. Send the whole page, or give `gain` in mm/mV; most recorders print at 10.",
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from clinfer.tasks.ecg.beats import beat_intervals, find_blocks, mean_rate, without_wander
 from clinfer.tasks.ecg.digitise import refusals
 from clinfer.tasks.ecg.digitise.arrangement import Arrangement
 from clinfer.tasks.ecg.digitise.columns import USUAL_ROW_PX
@@ -19,8 +20,7 @@ USUAL_GAIN, USUAL_SPEED, FAST_SPEED = 10.0, 25.0, 50.0
 SURELY_SLOW, LIKELY_SLOW, LIKELY_FAST = 0.1, 0.35, 0.85
 SHORTEST_UNLABELLED = 0.6  # of the usual row; half of it may be ten seconds at 12.5 mm/s
 NEAR_SIZE = 0.15  # in the logarithm
-# A lead's mean span. Under it lie 7% of PTB-XL's records, and 89% of them at half their size.
-SMALLEST_WITHOUT_PULSE_MV = 0.9
+DOUBLED_BPM = 90  # what a heart at 45 seems to do at 12.5 mm/s
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Stated:
 class FoundScale:
     printed: Scale
     in_view: Scale
-    has_pulse: bool
+    warnings: tuple[str, ...] = ()
 
 
 def find_scale(
@@ -50,10 +50,7 @@ def find_scale(
     if not pulses:
         if not (sighting.view.from_grid and usual_size):
             raise refusals.no_scale()
-        if legend().is_mirrored:
-            raise refusals.mirrored()
-        scale = Scale(speed, stated.gain or USUAL_GAIN, stated.gain or USUAL_GAIN)
-        return FoundScale(scale, scale, has_pulse=False)
+        return _without_pulse(speed, stated.gain, legend())
     if np.mean([pulse.hangs for pulse in pulses]) > 0.6:
         raise refusals.mirrored()
     zoom = 1.0 if sighting.view.from_grid else size
@@ -70,18 +67,31 @@ def find_scale(
     if stated.gain not in (None, limb):
         raise refusals.other_gain()
     in_view = Scale(speed * zoom, limb * zoom, chest * zoom)
-    return FoundScale(Scale(speed, limb, chest), in_view, has_pulse=True)
+    return FoundScale(Scale(speed, limb, chest), in_view)
 
 
-def vouch_for_usual_gain(legend: Legend, leads: Leads) -> str:
-    """For a page with no pulse: the warning, or a refusal where 10 mm/mV is in doubt."""
+def check_fast_heart(leads: Leads, legend: Callable[[], Legend]) -> None:
+    """Twenty seconds at 12.5 mm/s fill the usual rows, and look like ten of a fast heart."""
+    blocks = find_blocks(without_wander(leads.millivolts), leads.shown)
+    is_fast = mean_rate(beat_intervals(blocks)) >= DOUBLED_BPM
+    if is_fast and legend().says_other_speed and not legend().speeds:
+        raise refusals.unsupported_speed()
+
+
+def _without_pulse(speed: float, stated_gain: float | None, legend: Legend) -> FoundScale:
+    """The traces' size proves no gain: recorders halve it for just the hearts that draw tall."""
+    if legend.is_mirrored:
+        raise refusals.mirrored()
+    gain = stated_gain or USUAL_GAIN
+    scale = Scale(speed, gain, gain)
+    if stated_gain:
+        return FoundScale(scale, scale)
     if legend.says_other_gain:
         raise refusals.unusual_gain()
-    if legend.says_usual_gain:
-        return "No calibration pulse was found, so 10 mm/mV was assumed, as the page's text says."
-    if np.ma.masked_invalid(leads.millivolts).ptp(axis=1).mean() < SMALLEST_WITHOUT_PULSE_MV:
+    if not legend.says_usual_gain:
         raise refusals.unknown_gain()
-    return "No calibration pulse was found, so 10 mm/mV was assumed."
+    warning = "No calibration pulse was found, so 10 mm/mV was assumed, as the page's text says."
+    return FoundScale(scale, scale, (warning,))
 
 
 def _speed(fast: float, size: float, stated: float | None, legend: Callable[[], Legend]) -> float:

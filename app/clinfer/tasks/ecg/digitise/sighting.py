@@ -28,17 +28,17 @@ class Sighting:
     """The rows of traces in one view of the picture."""
 
     view: View
+    flat: Array  # the picture in that view
     maps: Maps
     rows: Array
     upside_down: bool = False
 
     def half_turned(self) -> "Sighting":
         rows = len(self.maps.path) * CELL - 1 - self.rows[::-1, ::-1]
-        return Sighting(self.view, self.maps.half_turned(), rows, not self.upside_down)
+        return Sighting(self.view, self.flat, self.maps.half_turned(), rows, not self.upside_down)
 
-    def upright(self, picture: Picture) -> Array:
-        flat = self.view.flatten(picture)
-        return cv2.rotate(flat, cv2.ROTATE_180) if self.upside_down else flat
+    def upright(self) -> Array:
+        return cv2.rotate(self.flat, cv2.ROTATE_180) if self.upside_down else self.flat
 
     def to_picture(self, points: Array) -> Array:
         far_corner = np.array(self.maps.change.shape[::-1]) * CELL - 1
@@ -76,7 +76,8 @@ def sightings(picture: Picture, graph: Graph) -> Iterator[Sighting]:
 
 
 def look(picture: Picture, view: View, graph: Graph) -> Sighting:
-    maps = segment(view.flatten(picture), graph)
-    sighting = Sighting(view, maps, without_scraps(follow_rows(maps)))
+    flat = view.flatten(picture)
+    maps = segment(flat, graph)
+    sighting = Sighting(view, flat, maps, without_scraps(follow_rows(maps)))
     upside_down = len(sighting.rows) and sighting.share(maps.upside_down) > 0.5
     return sighting.half_turned() if upside_down else sighting
