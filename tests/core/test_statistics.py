@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
+from scipy.stats import binomtest
 from sklearn import metrics as reference
 
 from clinfer.arrays import softmax
 from clinfer_training.calibration import fit_calibration, threshold_for_sensitivity
 from clinfer_training.duplicates import Fingerprints, Overlap, count_repeats, find_overlap
-from clinfer_training.metrics import classification_statistics, mean_figure
+from clinfer_training.metrics import classification_statistics, mean_figure, with_intervals
 from clinfer_training.splits import inner_folds, person_folds
 
 generators = st.integers(0, 2**32).map(np.random.default_rng)
@@ -43,6 +44,17 @@ def test_copies_of_a_person_do_not_narrow_the_interval():
     hits = np.random.default_rng(0).random(50) < 0.7
     people = np.arange(50)
     assert mean_figure(hits.repeat(32), people.repeat(32)) == mean_figure(hits, people)
+
+
+def test_a_share_of_none_or_all_has_the_exact_interval_of_the_people_concerned():
+    labels = np.repeat([1, 0], [5, 95])
+    statistics = classification_statistics(np.eye(2)[labels] * 0.8 + 0.1, labels, [1])
+    figures = with_intervals(statistics, np.arange(100))
+    for name, people in {"sensitivity": 5, "specificity": 95, "accuracy": 100}.items():
+        exact = binomtest(people, people).proportion_ci()
+        assert (figures[name].low, figures[name].high) == pytest.approx(exact, abs=1e-4)
+    none = mean_figure(np.zeros(74), np.arange(74))
+    assert (none.low, none.high) == pytest.approx(binomtest(0, 74).proportion_ci(), abs=1e-4)
 
 
 def test_calibration_undoes_overconfidence_and_flattens_ignorance():

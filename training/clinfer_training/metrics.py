@@ -34,8 +34,22 @@ def with_intervals(statistics: Statistics, people: Array) -> dict[str, Figure]:
         if np.isfinite(value):
             low, high = np.nanpercentile([value, *(r[name] for r in resampled)], [2.5, 97.5])
             low, high = min(low, value), max(high, value)  # resampling inflates a calibration error
+            if low == high and value in (0, 1):
+                reach = _exact_reach(statistics, name, person)
+                low, high = max(value - reach, 0), min(value + reach, 1)
             figures[name] = Figure(value=round(value, 4), low=round(low, 4), high=round(high, 4))
     return figures
+
+
+def _exact_reach(statistics: Statistics, name: str, person: Array) -> float:
+    """Resampling cannot move a share of none or all. This is Clopper and Pearson's bound, for the
+    people whom the share is about: those for whom alone it is defined. Of many, some are tried."""
+    count = int(person.max()) + 1
+    tried = np.random.default_rng(0).permutation(count)[:RESAMPLES]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        alone = [statistics(1.0 * (person == one))[name] for one in tried]
+    concerned = count * float(np.isfinite(alone).mean())
+    return 1 - 0.025 ** (1 / concerned) if concerned else 0
 
 
 def mean_figure(values: Array, people: Array) -> Figure | None:
