@@ -36,7 +36,8 @@ _NETWORK_DEPARTURES = [
     "A region's features are its wavelet cross-power with every region, since its own power alone "
     "says next to nothing about new people. PCA keeps 16 components.",
     "Resizing is a resampling to 30 s steps. Augmentation is a random two-minute clip of each run "
-    "in each epoch, with Gaussian noise. A run's score is the mean of its clips'.",
+    "in each epoch, with Gaussian noise if that helps on left-out people (see `noise` in the "
+    "settings). A run's score is the mean of its clips'.",
     "The layer widths, Adam, and applying the decay once an epoch are our choices.",
     "Split by person, and calibrated for the run's length on people the network did not see.",
 ]
