@@ -9,7 +9,7 @@ from clinfer.runtime import read_card
 from clinfer.tasks.ecg import TASK
 from clinfer.tasks.ecg.classes import CLASSES, PAPER_CLASSES
 from clinfer_training.ecg import TRAINING
-from clinfer_training.ecg.ensemble import calibrate_on_sets, joined
+from clinfer_training.ecg.ensemble import NORMAL_BARS, Rule, calibrate_on_sets, choose_rule
 from clinfer_training.ecg.figures import snr_db
 from clinfer_training.ecg.pages import class_of, find_pages
 from clinfer_training.ecg.ptbxl import fitting_classes, read_ptbxl
@@ -111,21 +111,35 @@ def test_statements_map_to_classes(codes, superclasses, stage, fitting):
     assert fitting_classes(codes, superclasses, {stage}) == fitting
 
 
-def test_normal_needs_the_consent_of_the_ptbxl_head():
+@pytest.mark.parametrize("bar", NORMAL_BARS)
+def test_normal_needs_the_consent_of_the_ptbxl_head(bar):
     random = np.random.default_rng(0)
     by_pages, by_records = (random.dirichlet([0.3] * n, 5000) for n in (4, 5))
-    answers = joined(torch.tensor(by_pages), torch.tensor(by_records), 0.7).numpy()
+    answers = Rule(0.7, bar, 0.9).join(torch.tensor(by_pages), torch.tensor(by_records)).numpy()
     assert np.allclose(answers.sum(axis=1), 1)
     called_normal = answers.argmax(axis=1) == 0
-    assert (by_records[called_normal, 0] > 0.5).all()
-    assert called_normal[(by_pages[:, 0] > 0.6) & (by_records[:, 0] > 0.6)].all()
+    assert (by_records[called_normal, 0] > bar).all()
+    assert called_normal[(by_pages[:, 0] > 0.6) & (by_records[:, 0] > bar + 0.1)].all()
 
 
 def test_an_infarction_that_only_the_ptbxl_head_sees_is_not_drowned():
     by_pages = torch.tensor([[0.97, 0.01, 0.01, 0.01]])
-    answer = joined(by_pages, torch.tensor([[0.01, 0.01, 0.96, 0.01, 0.01]]), 0.8)[0]
+    answer = Rule(0.8, 0.5, 0.9).join(by_pages, torch.tensor([[0.01, 0.01, 0.96, 0.01, 0.01]]))[0]
     assert answer[2] > 0.25
     assert (answer[:4].argmax(), answer.argmax()) == (0, CLASSES.index("other_abnormal"))
+
+
+@pytest.mark.parametrize(
+    ("subtle", "seems_normal", "bar"),
+    [(2, 0.75, 0.5), (3, 0.55, 0.6), (3, 0.75, 0.8), (3, 0.9, 0.5)],
+)
+def test_the_bar_for_normal_rises_only_as_far_as_acute_infarctions_need(subtle, seems_normal, bar):
+    normal = torch.tensor([seems_normal] * subtle + [0.01] * (100 - subtle))[:, None]
+    by_records = torch.cat([normal, (1 - normal).repeat(1, 4) / 4], dim=1)
+    by_pages = torch.cat([normal, (1 - normal).repeat(1, 3) / 3], dim=1)
+    acute = np.eye(5, dtype=bool)[[CLASSES.index("myocardial_infarction")] * 100]
+    rule = choose_rule(lambda r: r.join(by_pages, by_records).numpy(), acute, np.ones(100, bool))
+    assert rule.normal_bar == bar
 
 
 def test_calibration_undoes_overconfidence():

@@ -16,7 +16,7 @@ from clinfer_training.assessment import HeldOut, operating_point
 from clinfer_training.calibration import threshold_for_sensitivity
 from clinfer_training.ecg import figures
 from clinfer_training.ecg.cards import DEFAULT_DESCRIPTION, SENSITIVITY
-from clinfer_training.ecg.ensemble import OUTPUTS, Ensemble, fit_joining
+from clinfer_training.ecg.ensemble import OUTPUTS, Ensemble, Rule, fit_joining
 from clinfer_training.ecg.examples import Examples, page_examples, record_examples
 from clinfer_training.ecg.figures import IS_INFARCTION, Answers
 from clinfer_training.ecg.fitting import Settings, trained_network
@@ -40,7 +40,7 @@ QUICK_RECORDS_PER_FOLD = 8
 class Finished:
     graph: ExportedGraph
     threshold: float
-    page_share: float
+    rule: Rule
 
 
 def train_default(run: Run) -> TrainedModel:
@@ -79,7 +79,7 @@ def train_default(run: Run) -> TrainedModel:
             check_on=held.select(np.arange(len(held))[:64]).inputs(),
             outputs=OUTPUTS,
         )
-        return Finished(graph, threshold, joining.page_share)
+        return Finished(graph, threshold, joining.rule)
 
     fits = NestedFits(folds, fit)
     page_answers, left_out = figures.no_answers(len(pages)), []
@@ -98,7 +98,7 @@ def train_default(run: Run) -> TrainedModel:
     held_out = _held_out(tested, answers["clean"], pages, page_answers)
     return TrainedModel(
         description=DEFAULT_DESCRIPTION,
-        settings={"networks": len(networks), "page_share": model.page_share, **asdict(settings)},
+        settings={"networks": len(networks), **asdict(model.rule), **asdict(settings)},
         graphs={"model": model.graph, "segmenter": segmenter},
         held_out=held_out,
         screening=operating_point(held_out, CLASSES, INFARCTION, model.threshold),
@@ -106,7 +106,7 @@ def train_default(run: Run) -> TrainedModel:
             **figures.record_figures(tested, read, answers),
             **figures.page_figures(pages, page_answers),
             **figures.standard_figures(tested, answers["clean"], pages, page_answers),
-            **figures.missed_infarctions(held_out),
+            **figures.called_normal(held_out),
         },
     )
 

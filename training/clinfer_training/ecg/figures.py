@@ -207,12 +207,20 @@ def standard_figures(
     }
 
 
-def missed_infarctions(held_out: HeldOut) -> dict[str, Measurement]:
-    acute = held_out.labels == ACUTE
-    missed = held_out.probabilities[acute].argmax(axis=1) == NORMAL
-    people = held_out.people[acute]
-    share = measurement_of(lambda weights: {"called_normal": _share(missed, weights)}, people)
-    return {"Acute infarctions of both sets": share}
+def called_normal(held_out: HeldOut) -> dict[str, Measurement]:
+    """What the strict label gains, and what it costs."""
+    data, labels = held_out.subgroups["data"], held_out.labels
+    is_called = held_out.probabilities.argmax(axis=1) == NORMAL
+
+    def among(chosen: Array) -> Measurement:
+        return measurement_of(
+            lambda weights: {"called_normal": _share(is_called[chosen], weights)},
+            held_out.people[chosen],
+        )
+
+    sets = {f"Normal ECGs of {name}": (labels == NORMAL) & (data == name) for name in set(data)}
+    sets = {"Acute infarctions of both sets": labels == ACUTE, **dict(sorted(sets.items()))}
+    return {name: among(chosen) for name, chosen in sets.items() if chosen.any()}
 
 
 def _share(flags: Array, weights: Array) -> float:

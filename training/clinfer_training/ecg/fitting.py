@@ -12,7 +12,7 @@ from clinfer.tasks.ecg.classes import FINDINGS
 from clinfer.tasks.ecg.features import BEAT_OFFSETS
 from clinfer_training.ecg.examples import INPUTS, VIEWS, Examples
 from clinfer_training.ecg.network import PAGE_SCORES, RECORD_SCORES, SignalNetwork
-from clinfer_training.networks import train_epochs
+from clinfer_training.networks import train_one_cycle
 from clinfer_training.recipe import Run
 
 
@@ -59,13 +59,6 @@ def trained_network(run: Run, examples: Examples, settings: Settings, number: in
 def _fit(network: SignalNetwork, examples: Examples, settings: Settings) -> None:
     tensors = {name: torch.as_tensor(values) for name, values in vars(examples).items()}
     network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimizer = torch.optim.AdamW(
-        network.parameters(), weight_decay=settings.weight_decay, fused=True
-    )
-    steps = settings.epochs * -(-len(examples) // settings.batch_size)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimizer, settings.learning_rate, steps, pct_start=0.15, anneal_strategy="linear"
-    )
     has_bfloat16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
     def loss_of(batch: Tensor) -> Tensor:
@@ -76,17 +69,17 @@ def _fit(network: SignalNetwork, examples: Examples, settings: Settings) -> None
         targets = (tensors[name][batch] for name in ("is_page", "allowed", "flags", "person"))
         return training_loss(scores.float(), settings, *targets)
 
-    for _ in train_epochs(
+    train_one_cycle(
         network,
         loss_of,
-        optimizer,
         cases=len(examples),
         batch_size=settings.batch_size,
         epochs=settings.epochs,
+        learning_rate=settings.learning_rate,
+        weight_decay=settings.weight_decay,
         label="Training a network",
-        schedule=schedule,
-    ):
-        pass
+        warm_up=0.15,
+    )
 
 
 def training_loss(
