@@ -4,6 +4,7 @@ import io
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import deepcopy
 
 import numpy as np
 import onnx
@@ -103,6 +104,16 @@ class Calibrate(nn.Module):
 
     def forward(self, scores: Tensor) -> Tensor:
         return torch.softmax(self.scale * scores + self.bias, dim=-1)
+
+
+def calibrated(network: nn.Sequential, calibration: Calibration) -> nn.Sequential:
+    """A copy whose last, linear layer holds the calibration, so that its graph has fewer steps."""
+    copy = deepcopy(network)
+    last = copy[-1]
+    assert isinstance(last, nn.Linear)
+    last.weight.data *= calibration.scale
+    last.bias.data = calibration.scale * last.bias.data + torch.tensor(calibration.bias)
+    return copy
 
 
 def export_network(

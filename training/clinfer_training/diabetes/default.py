@@ -24,7 +24,7 @@ from clinfer_training.diabetes.data import CLASSES, DIABETES
 from clinfer_training.export import ExportedGraph, TrainedModel
 from clinfer_training.metrics import log_loss
 from clinfer_training.nested import FEWEST_FOLDS, NestedFits
-from clinfer_training.networks import Calibrate, export_network, run_network
+from clinfer_training.networks import calibrated, export_network, run_network
 from clinfer_training.recipe import Run
 from clinfer_training.splits import person_folds, report_overlap
 
@@ -55,7 +55,7 @@ def train_default(run: Run) -> TrainedModel:
     # Complete and incomplete records together, so that the threshold finds about 80% of either.
     mixed = masked.hide_fields(torch.tensor(records), settings.share_complete).numpy()
 
-    def fit(hidden: tuple[int, ...], rows: Array) -> nn.Module:
+    def fit(hidden: tuple[int, ...], rows: Array) -> nn.Sequential:
         credible = rows[records[rows, BMI] <= CREDIBLE_BMI]
         return masked.fit_classifier(records[credible], labels[credible], hidden, settings)
 
@@ -133,11 +133,13 @@ def _reference() -> dict[str, Array]:
 
 
 def _export(
-    network: nn.Module, calibration: Calibration, real: Array | None = None
+    network: nn.Sequential, calibration: Calibration, real: Array | None = None
 ) -> ExportedGraph:
     check_on = None if real is None else {"features": real}
     return export_network(
-        nn.Sequential(network, Calibrate(calibration)), _reference(), check_on=check_on
+        nn.Sequential(calibrated(network, calibration), nn.Softmax(dim=1)),
+        _reference(),
+        check_on=check_on,
     )
 
 

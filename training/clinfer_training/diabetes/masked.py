@@ -87,7 +87,7 @@ def hide_fields(records: Tensor, share_complete: float) -> Tensor:
 
 def fit_classifier(
     records: Array, labels: Array, hidden: tuple[int, ...], settings: Settings
-) -> nn.Module:
+) -> nn.Sequential:
     network = _network(hidden, len(CLASSES))
     inputs, truth = torch.tensor(records), torch.tensor(labels)
 
@@ -124,7 +124,7 @@ def fit_gains(classifier: nn.Module, records: Array, settings: Settings) -> nn.M
     return OnlyMissing(network)
 
 
-def _network(hidden: tuple[int, ...], outputs: int) -> nn.Module:
+def _network(hidden: tuple[int, ...], outputs: int) -> nn.Sequential:
     ramps = Ramps()
     sizes = (len(ramps.offsets), *hidden)
     layers = [layer for pair in pairwise(sizes) for layer in (nn.Linear(*pair), nn.SiLU())]

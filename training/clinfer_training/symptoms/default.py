@@ -39,7 +39,7 @@ def train_default(run: Run) -> TrainedModel:
     folds = person_folds(strata, sources.people, settings.folds, run.seed)
     report_overlap(Fingerprints(rows.present), folds)
 
-    def network_of(mixture: Mixture, train: Array) -> nn.Module:
+    def network_of(mixture: Mixture, train: Array) -> nn.Sequential:
         return fit(sources.part(train), mixture, settings, run.seed)
 
     def patients_of(mixture: Mixture, part: Array) -> Patients:

@@ -8,10 +8,10 @@ from torch import Tensor, nn
 
 from clinfer.arrays import Array
 from clinfer.card import Calibration
-from clinfer.tasks.symptoms.records import DENIED, PRESENT
+from clinfer.tasks.symptoms.records import DENIED
 from clinfer.tasks.symptoms.vocabulary import GROUP
 from clinfer_training.export import ExportedGraph
-from clinfer_training.networks import export_network, train_one_cycle
+from clinfer_training.networks import calibrated, export_network, train_one_cycle
 from clinfer_training.symptoms import data, questions
 from clinfer_training.symptoms.also_reported import also_reported
 from clinfer_training.symptoms.data import CLASSES, OTHER
@@ -22,6 +22,7 @@ SIMULATIONS = 10  # one large one would take ten times the memory
 
 # (symptoms, groups): near-synonyms are one input.
 _MEMBERS = (GROUP[:, None] == np.unique(GROUP)).astype(np.float32)
+_DIP = 1 / 256
 
 
 @dataclass(frozen=True)
@@ -39,20 +40,19 @@ class Settings:
 class Diagnosis(nn.Module):
     """Answers to probabilities. A denial counts only if no near-synonym is present."""
 
-    def __init__(self, network: nn.Module, calibration: Calibration, chances: Array) -> None:
+    def __init__(self, network: nn.Module, chances: Array) -> None:
         super().__init__()
         self.network = network
-        self.scale = calibration.scale
-        self.bias = nn.Buffer(torch.tensor(calibration.bias, dtype=torch.float32))
-        self.members = nn.Buffer(torch.tensor(_MEMBERS))
+        self.members = nn.Buffer(torch.tensor(_MEMBERS) / (DENIED * _DIP))
         self.log_chance_of_no = nn.Buffer(torch.tensor(np.log1p(-chances[:, np.unique(GROUP)]).T))
 
     def forward(self, answers: Tensor) -> Tensor:
+        # A parabola through the three codes, in few steps: a symptom not asked adds 0 to its group,
+        # a denied one -1, and a present one more than all its near-synonyms' denials.
         codes = answers.float()
-        present = ((codes == PRESENT).float() @ self.members).clamp(max=1)
-        denied = ((codes == DENIED).float() @ self.members).clamp(max=1) * (1 - present)
-        scores = self.scale * self.network(present) + self.bias
-        return torch.softmax(scores + denied @ self.log_chance_of_no, dim=1)
+        groups = (codes * (DENIED - _DIP - codes)) @ self.members
+        scores = self.network(groups.clamp(0, 1))
+        return torch.softmax(scores - groups.clamp(-1, 0) @ self.log_chance_of_no, dim=1)
 
 
 def grouped(present: Array) -> Array:
@@ -66,7 +66,7 @@ def spread(present: Array) -> Array:
     return widened
 
 
-def fit(sources: Sources, mixture: Mixture, settings: Settings, seed: int) -> nn.Module:
+def fit(sources: Sources, mixture: Mixture, settings: Settings, seed: int) -> nn.Sequential:
     each = settings.patients // SIMULATIONS
     rounds = [
         simulate(sources, mixture, also_reported(), each, seed + 1 + n).reported
@@ -92,7 +92,9 @@ def fit(sources: Sources, mixture: Mixture, settings: Settings, seed: int) -> nn
     return network
 
 
-def export(network: nn.Module, calibration: Calibration, seen: Sources) -> dict[str, ExportedGraph]:
+def export(
+    network: nn.Sequential, calibration: Calibration, seen: Sources
+) -> dict[str, ExportedGraph]:
     frequencies = np.maximum.reduce(
         [
             *(
@@ -106,7 +108,7 @@ def export(network: nn.Module, calibration: Calibration, seen: Sources) -> dict[
     frequencies[OTHER] = source_weights(others) @ spread(others.present)
     chances = questions.chances_of_yes(frequencies)
     model = export_network(
-        Diagnosis(network, calibration, chances),
+        Diagnosis(calibrated(network, calibration), chances),
         {"answers": data.generated_answers()},
         check_on={"answers": seen.templates.present.astype(np.uint8)},
     )

@@ -38,12 +38,13 @@ class Questions(nn.Module):
         super().__init__()
         is_stood_for = torch.tensor(groups != np.arange(len(groups)))
         self.chances = nn.Buffer(torch.tensor(chances))
-        self.noise = nn.Buffer(_entropy(self.chances) + is_stood_for)
+        self.noise = nn.Buffer(is_stood_for.float() - _minus_entropy(self.chances))
         self.answered_by = nn.Buffer(torch.tensor(groups[:, None] == groups, dtype=torch.float32))
 
     def forward(self, answers: Tensor, probabilities: Tensor) -> Tensor:
-        gains = _entropy(probabilities @ self.chances) - probabilities @ self.noise
-        return gains - answers.float() @ self.answered_by
+        # A step costs a lone request more than its arithmetic does, and `addmm` is one step.
+        cost = torch.addmm(_minus_entropy(probabilities @ self.chances), probabilities, self.noise)
+        return torch.addmm(cost, answers.float(), self.answered_by, beta=-1, alpha=-1)
 
 
 def export_questions(chances: Array, groups: Array) -> ExportedGraph:
@@ -54,5 +55,6 @@ def export_questions(chances: Array, groups: Array) -> ExportedGraph:
     return export_network(Questions(chances, groups), reference, outputs=["gains"])
 
 
-def _entropy(chance: Tensor) -> Tensor:
-    return -(chance * chance.log() + (1 - chance) * (1 - chance).log())
+def _minus_entropy(yes: Tensor) -> Tensor:
+    no = 1 - yes
+    return yes * yes.log() + no * no.log()
