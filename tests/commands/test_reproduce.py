@@ -45,6 +45,6 @@ def test_a_model_that_only_recognises_people_is_exposed_by_the_split_by_person(m
         < coin.by_person.against_headline.paired_t_p
     )
     assert [overlap.near_identical for overlap in result.overlap.values()] == [600, 0]
-    assert "| nearest | 0.990 | 1.000 (1.000–1.000) |" in reproduce.markdown_table(result)
+    assert "| nearest | 0.990 | 1.000 (0.964–1.000) |" in reproduce.markdown_table(result)
     chart = claims_chart([result.model_copy(update={"task": task}) for task in TASK_NAMES])
     assert all(f">{name}<" in chart for name in ("by person", *TASK_NAMES))
