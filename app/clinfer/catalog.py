@@ -81,6 +81,7 @@ class Catalog:
         self._by_task: dict[str, dict[str, Predictor]] = {}
         for predictor in predictors:
             self._by_task.setdefault(predictor.card.task, {})[predictor.card.name] = predictor
+        self.get = cache(self._find)
 
     @classmethod
     def load(cls, *roots: Path) -> "Catalog":
@@ -90,7 +91,7 @@ class Catalog:
     def tasks(self) -> list[str]:
         return [task for task in TASK_NAMES if task in self._by_task]
 
-    def get(self, task: str, name: str | None = None) -> Predictor:
+    def _find(self, task: str, name: str | None = None) -> Predictor:
         predictors = self._by_task.get(task, {})
         return predictors[choose_name(task, list(predictors), name)]
 

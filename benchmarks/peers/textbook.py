@@ -9,18 +9,16 @@ from fastapi import FastAPI, HTTPException
 from clinfer.catalog import find_model, load_predictor
 from clinfer.errors import Refusal
 from clinfer.tasks import get_task
-from clinfer.tasks.base import Options
 
 port, task, loop, http = sys.argv[1:]
 predictor: Any = load_predictor(find_model(task, None, None))
-options = Options()
 app = FastAPI()
 
 
 @app.post("/predict", response_model=get_task(task).response, response_model_exclude_none=True)
 def predict(record: dict[str, Any]) -> Any:
     try:
-        return predictor.predict([predictor.check(record)], options)[0]
+        return predictor.predict([predictor.check(record)])[0]
     except Refusal as refusal:
         raise HTTPException(refusal.status, str(refusal)) from None
 

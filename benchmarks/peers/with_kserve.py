@@ -4,28 +4,27 @@ import logging
 import sys
 from typing import Any
 
+import orjson
 import uvicorn
 from kserve import Model, ModelServer
 from kserve.errors import InvalidInput
 
 from clinfer.catalog import find_model, load_predictor
 from clinfer.errors import Refusal
-from clinfer.tasks.base import Options
 
 
 class Predict(Model):
     def __init__(self, task: str) -> None:
         super().__init__("model")
         self.predictor: Any = load_predictor(find_model(task, None, None))
-        self.options = Options()
         self.ready = True
 
     async def predict(self, payload: dict[str, Any], headers: Any = None) -> Any:
         try:
-            [answer] = self.predictor.predict([self.predictor.check(payload)], self.options)
+            [answer] = self.predictor.predict([self.predictor.check(payload)])
         except Refusal as refusal:
             raise InvalidInput(str(refusal)) from None
-        return answer.__pydantic_serializer__.to_json(answer, exclude_none=True)
+        return orjson.dumps(answer)
 
 
 class OnLoopback(uvicorn.Config):

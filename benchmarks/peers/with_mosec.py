@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+import orjson
 from mosec import Server, ValidationError, Worker
 
 from clinfer.catalog import find_model, load_predictor
@@ -26,13 +27,12 @@ class Predict(Worker):
             raise ValidationError(str(refusal)) from None
 
     def forward(self, data: Any) -> Any:
-        if BATCH > 1:
-            return self.predictor.predict(data, self.options)
-        answer = self.predictor.predict([data], self.options)
-        return answer if isinstance(TASK, FileTask) else answer[0]
+        if isinstance(TASK, FileTask):
+            return self.predictor.predict([data], self.options).model_dump(exclude_none=True)
+        return self.predictor.predict(data) if BATCH > 1 else self.predictor.predict([data])[0]
 
-    def serialize(self, answer: Any) -> Any:
-        return answer.__pydantic_serializer__.to_json(answer, exclude_none=True)
+    def serialize(self, answer: Any) -> bytes:
+        return orjson.dumps(answer)
 
 
 if __name__ == "__main__":

@@ -2,8 +2,10 @@ import io
 import json
 from functools import cache
 
+import orjson
+
 from clinfer.catalog import SHIPPED_MODELS, load_predictor
-from clinfer.tasks.base import Options
+from clinfer.tasks import get_task
 from clinfer.tasks.batch_output import JsonWriter
 
 
@@ -12,9 +14,16 @@ def shipped(task, name="default"):
     return load_predictor(SHIPPED_MODELS / task / name)
 
 
-def answer(predictor, record, **options):
+def answer(predictor, record, explain=False):
+    """As the task's typed answer, which the plain one must match without any conversion."""
     checked = predictor.read(json.dumps(record).encode())
-    return predictor.predict([checked], Options(**options))[0]
+    [fields] = predictor.predict([checked])
+    if explain:
+        fields["explanation"] = predictor.explain(checked).model_dump()
+    sent = orjson.dumps(fields)
+    typed = get_task(predictor.card.task).response.model_validate_json(sent, strict=True)
+    assert typed.model_dump(exclude_none=True) == json.loads(sent)
+    return typed
 
 
 def written(predictor, content, writer=JsonWriter, max_rows=None):

@@ -107,11 +107,12 @@ def uncertainty_rule(
     held_out: HeldOut, classes: list[str], screening: OperatingPoint | None
 ) -> Uncertainty:
     cases = held_out.pooled()
-    positive = None
+    positive = np.zeros(len(cases.labels), bool)
     if screening:
         positive = held_out.flagged(screened_classes(classes, screening), screening.threshold)
-    uncertain = is_uncertain(cases.probabilities, UNCERTAIN_BELOW, positive)
-    right = cases.probabilities.argmax(axis=1) == cases.labels
+    labels, chances = cases.probabilities.argmax(axis=1), cases.probabilities.max(axis=1)
+    uncertain = is_uncertain(labels, chances, UNCERTAIN_BELOW, positive)
+    right = labels == cases.labels
     return Uncertainty(
         threshold=UNCERTAIN_BELOW,
         share_uncertain=round(float(uncertain.mean()), 4),

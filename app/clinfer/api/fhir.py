@@ -7,7 +7,7 @@ import orjson
 
 from clinfer.card import NOTICE
 from clinfer.errors import Refusal
-from clinfer.tasks.answers import Prediction
+from clinfer.tasks.answers import Fields, Prediction
 
 # RiskAssessment.subject is a Patient or a Group: relative, absolute, or a bundle's UUID.
 _ID = r"[A-Za-z0-9.-]{1,64}"
@@ -30,21 +30,22 @@ _ISSUE_TYPES = {
 }
 
 
-def risk_assessment(answer: Prediction, subject: str, request_id: str) -> bytes:
-    model = f"{answer.task}/{answer.model.name}"
-    ranked = sorted(answer.probabilities.items(), key=lambda item: item[1], reverse=True)
+def risk_assessment(answer: Fields, subject: str, request_id: str) -> bytes:
+    task, named = answer["task"], answer["model"]
+    model = f"{task}/{named['name']}"
+    ranked = sorted(answer["probabilities"].items(), key=lambda item: item[1], reverse=True)
     return orjson.dumps(
         {
             "resourceType": "RiskAssessment",
             "identifier": [{"system": "urn:clinfer:request", "value": request_id}],
             "status": "final",
-            "method": _concept("model", model, f"clinfer {model} {answer.model.version}"),
-            "code": _concept("task", answer.task, answer.task),
+            "method": _concept("model", model, f"clinfer {model} {named['version']}"),
+            "code": _concept("task", task, task),
             "subject": {"reference": subject},
             "occurrenceDateTime": datetime.now(UTC).isoformat(timespec="seconds"),
             "prediction": [
                 {
-                    "outcome": _concept(f"class:{answer.task}", name, name),
+                    "outcome": _concept(f"class:{task}", name, name),
                     "probabilityDecimal": round(100 * probability, 6),  # FHIR counts in percent
                 }
                 for name, probability in ranked
@@ -67,13 +68,13 @@ def operation_outcome(refusal: Refusal) -> bytes:
     return orjson.dumps({"resourceType": "OperationOutcome", "issue": issues})
 
 
-def _notes(answer: Prediction) -> list[str]:
+def _notes(answer: Fields) -> list[str]:
     """What has no element of its own, such as `urgent` and `screening`, must not be lost."""
     shared = {*Prediction.model_fields, "explanation"}
-    own_fields = answer.model_dump(mode="json", exclude=shared, exclude_none=True)
+    own_fields = {name: value for name, value in answer.items() if name not in shared}
     return [
-        *([UNCERTAIN_NOTE] if answer.uncertain else []),
-        *answer.warnings,
+        *([UNCERTAIN_NOTE] if answer["uncertain"] else []),
+        *answer["warnings"],
         *(f"{name}: `{orjson.dumps(value).decode()}`" for name, value in own_fields.items()),
         NOTICE,
     ]

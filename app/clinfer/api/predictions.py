@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Annotated, Any
 
+import orjson
 from fastapi import Body, Query
 from fastapi.routing import APIRoute
-from pydantic import BaseModel
 
 from clinfer import limits
 from clinfer.api import fhir, schema
@@ -18,7 +18,7 @@ from clinfer.api.ticks import TickBatcher
 from clinfer.api.uploads import MemoryBudget, read_files, read_record
 from clinfer.catalog import Catalog
 from clinfer.errors import FieldError, Unjudgeable
-from clinfer.tasks.answers import Prediction
+from clinfer.tasks.answers import Fields
 from clinfer.tasks.base import FileTask, Task
 from clinfer.tasks.records import RecordPredictor, RecordTask
 
@@ -96,7 +96,7 @@ class SingleRoute(PredictionRoute):
         )
 
     @abstractmethod
-    async def predict(self, exchange: Exchange, predictor: Any, query: Any) -> Prediction: ...
+    async def predict(self, exchange: Exchange, predictor: Any, query: Any) -> Fields: ...
 
     async def answer(self, exchange: Exchange) -> None:
         query, predictor = self.choose(exchange)
@@ -108,7 +108,7 @@ class SingleRoute(PredictionRoute):
         if media_type == FHIR:
             body = fhir.risk_assessment(prediction, query.subject, exchange.request_id)
         else:
-            body = to_json(prediction)
+            body = orjson.dumps(prediction)
         await exchange.respond(200, media_type, body)
 
 
@@ -123,13 +123,13 @@ class RecordRoute(SingleRoute):
             if isinstance(predictor, RecordPredictor) and predictor.card.task == task.name
         }
 
-    async def predict(self, exchange: Exchange, predictor: Any, query: Any) -> Prediction:
+    async def predict(self, exchange: Exchange, predictor: Any, query: Any) -> Fields:
         body = await read_record(exchange, self.resources.budget, limits.RECORD_BYTES)
         record = predictor.read(body)
+        answer = await self._batchers[predictor].predict(record)
         if query.explain:
-            explained: Prediction = predictor.predict([record], query)[0]
-            return explained
-        return await self._batchers[predictor].predict(record)
+            answer["explanation"] = predictor.explain(record).model_dump(exclude_none=True)
+        return answer
 
 
 class FileRoute(SingleRoute):
@@ -138,14 +138,11 @@ class FileRoute(SingleRoute):
     def __init__(self, task: FileTask, resources: Resources) -> None:
         super().__init__(task, resources, openapi_extra=schema.file_body(task))
 
-    async def predict(self, exchange: Exchange, predictor: Any, query: Any) -> Prediction:
+    async def predict(self, exchange: Exchange, predictor: Any, query: Any) -> Fields:
         queue, spreader = self.resources.scans, self.resources.spreader
         queue.check_room()
         with self.resources.budget.lease() as lease:
             files = await read_files(exchange, lease, self.task.max_bytes, self.task.max_files)
             async with queue.place(exchange) as place:
-                return await place.run(lambda: spreader.predict(predictor, files, query))
-
-
-def to_json(answer: BaseModel) -> bytes:
-    return answer.__pydantic_serializer__.to_json(answer, exclude_none=True)
+                answer = await place.run(lambda: spreader.predict(predictor, files, query))
+        return answer.model_dump(exclude_none=True)

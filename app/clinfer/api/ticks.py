@@ -3,11 +3,9 @@
 import asyncio
 from typing import Any
 
-from clinfer.tasks.answers import Prediction
-from clinfer.tasks.base import Options
+from clinfer.tasks.answers import Fields
 from clinfer.tasks.records import RecordPredictor
 
-PLAIN = Options()
 UNSHARED_CALLS = 8
 
 
@@ -19,22 +17,22 @@ class TickBatcher:
 
     def __init__(self, predictor: RecordPredictor[Any]) -> None:
         self._predictor = predictor
-        self._followers: list[tuple[Any, asyncio.Future[Prediction]]] | None = None
+        self._followers: list[tuple[Any, asyncio.Future[Fields]]] | None = None
         self._unshared = 0
 
-    async def predict(self, record: Any) -> Prediction:
+    async def predict(self, record: Any) -> Fields:
         if self._unshared:
             self._unshared -= 1
-            return self._predictor.predict([record], PLAIN)[0]
+            return self._predictor.predict([record])[0]
         if self._followers is not None:
-            answer: asyncio.Future[Prediction] = asyncio.Future()
+            answer: asyncio.Future[Fields] = asyncio.Future()
             self._followers.append((record, answer))
             return await answer
-        followers: list[tuple[Any, asyncio.Future[Prediction]]] = []
+        followers: list[tuple[Any, asyncio.Future[Fields]]] = []
         self._followers = followers
         try:
             await asyncio.sleep(0)
-            first, *rest = self._predictor.predict([record, *(r for r, _ in followers)], PLAIN)
+            first, *rest = self._predictor.predict([record, *(r for r, _ in followers)])
         except BaseException as error:
             for _, waiting in followers:
                 if not waiting.done():

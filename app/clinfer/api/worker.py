@@ -32,6 +32,7 @@ def prepare_server(
         proxy_headers=False,
         server_header=False,
         lifespan="off",
+        http="httptools",
         ws="none",
         timeout_keep_alive=KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=settings.shutdown_timeout,

@@ -1,10 +1,15 @@
 """The parts of an answer that all tasks share."""
 
+from typing import Any
+
 import numpy as np
 from pydantic import BaseModel, Field
 
 from clinfer.arrays import Array
 from clinfer.card import OperatingPoint
+
+# An answer as it is sent: plain values by the names of its task's `Prediction`, and no None.
+Fields = dict[str, Any]
 
 
 class ModelVersion(BaseModel):
@@ -40,10 +45,6 @@ def screened_classes(classes: list[str], point: OperatingPoint) -> Array:
     return np.isin(classes, point.classes).astype(np.float64)
 
 
-def is_uncertain(probabilities: Array, threshold: float, screened_positive: Array | None) -> Array:
-    """The cards' rule. The healthy class is the first."""
-    highest = np.maximum.reduce(probabilities, axis=1)
-    uncertain: Array = highest < threshold
-    if screened_positive is not None:
-        uncertain |= screened_positive & (probabilities[:, 0] == highest)
-    return uncertain
+def is_uncertain(label: Any, chance: Any, threshold: float, screened_positive: Any) -> Any:
+    """The cards' rule, for one case or for arrays of them. The healthy class is the first."""
+    return (chance < threshold) | (screened_positive & (label == 0))

@@ -1,8 +1,9 @@
 """What every task gives the service: its types, an example, and a predictor for each model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -11,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from clinfer.arrays import Array
 from clinfer.runtime import Model
 from clinfer.tasks.answers import (
+    Fields,
     ModelVersion,
     Prediction,
     is_uncertain,
@@ -47,49 +49,57 @@ class Predictor:
         self.model = model
         self.card = model.card
         self.version = ModelVersion(name=self.card.name, version=self.card.version)
-        point = self.card.screening
-        self._screened = screened_classes(self.card.classes, point) if point else None
+        self._named = self.version.model_dump()
+        self._screened: list[float] = []
+        self._point: dict[str, float] = {}
+        if point := self.card.screening:
+            self._screened = screened_classes(self.card.classes, point).tolist()
+            self._point = {
+                "threshold": point.threshold,
+                "sensitivity": point.sensitivity.value,
+                "specificity": point.specificity.value,
+            }
+
+    def calibrated(self, probabilities: Array) -> Array:
+        """A graph's (cases, classes) after the site's calibration, if there is one."""
+        site = self.card.site_calibration
+        return site.of_probabilities(probabilities.astype(np.float64)) if site else probabilities
 
     def judge(self, probabilities: Array) -> Verdicts:
-        """Apply the site's calibration, if any, and the card's rules to (cases, classes)."""
-        card = self.card
-        final = probabilities.astype(np.float64)
-        final /= np.add.reduce(final, axis=1, keepdims=True)
-        if card.site_calibration:
-            final = card.site_calibration.of_probabilities(final)
+        """Apply the card's rules to a table of calibrated probabilities."""
+        card, final = self.card, probabilities.astype(np.float64)
+        final /= final.sum(axis=1, keepdims=True)
         risk = positive = None
-        if card.screening and self._screened is not None:
+        if card.screening:
             risk = final.dot(self._screened)
             positive = risk >= card.screening.threshold
-        uncertain = is_uncertain(final, card.uncertainty.threshold, positive)
-        return Verdicts(final, final.argmax(axis=1), uncertain, risk, positive)
+        labels, threshold = final.argmax(axis=1), card.uncertainty.threshold
+        flagged = False if positive is None else positive
+        uncertain = is_uncertain(labels, final.max(axis=1), threshold, flagged)
+        return Verdicts(final, labels, uncertain, risk, positive)
 
-    def shared_fields(self, verdicts: Verdicts) -> Iterator[dict[str, Any]]:
-        """For each case, the fields of `Prediction` but `warnings`, and any `screening`."""
-        card = self.card
-        labels, uncertain = verdicts.labels.tolist(), verdicts.uncertain.tolist()
-        for row, probabilities in enumerate(verdicts.probabilities.tolist()):
-            fields = {
-                "task": card.task,
-                "model": self.version,
-                "label": card.classes[labels[row]],
-                "probabilities": dict(zip(card.classes, probabilities, strict=True)),
-                "uncertain": uncertain[row],
-            }
-            if card.screening and verdicts.screening_probability is not None:
-                risk = verdicts.screening_probability.item(row)
-                fields["screening"] = {
-                    "positive": risk >= card.screening.threshold,
-                    "probability": risk,
-                    "threshold": card.screening.threshold,
-                    "sensitivity": card.screening.sensitivity.value,
-                    "specificity": card.screening.specificity.value,
-                }
-            yield fields
+    def shared_fields(self, probabilities: list[float]) -> Fields:
+        """The same for one case, in Python, which is the quicker on so few numbers. Gives the
+        fields of `Prediction` but `warnings`, and any `screening`."""
+        total = sum(probabilities)
+        final = [probability / total for probability in probabilities]
+        card, chance = self.card, max(final)
+        label, risk = final.index(chance), sum(compress(final, self._screened))
+        positive = bool(self._point) and risk >= self._point["threshold"]
+        fields = {
+            "task": card.task,
+            "model": self._named,
+            "label": card.classes[label],
+            "probabilities": dict(zip(card.classes, final, strict=True)),
+            "uncertain": is_uncertain(label, chance, card.uncertainty.threshold, positive),
+        }
+        if self._point:
+            fields["screening"] = {"positive": positive, "probability": risk, **self._point}
+        return fields
 
-    def answer(self, probabilities: Array) -> dict[str, Any]:
-        """The shared fields for one case."""
-        return next(self.shared_fields(self.judge(probabilities.reshape(1, -1))))
+    def answer(self, probabilities: Array) -> Fields:
+        """The shared fields, from a graph's output for one case."""
+        return self.shared_fields(self.calibrated(probabilities.reshape(1, -1))[0].tolist())
 
 
 class FilePredictor(Predictor, ABC, Generic[OptionsT]):

@@ -17,10 +17,8 @@ from clinfer.errors import Refusal, Unjudgeable
 from clinfer.formats.json_array import check_depth
 from clinfer.formats.table import Table
 from clinfer.runtime import Model
-from clinfer.tasks.answers import (
-    Prediction,
-)
-from clinfer.tasks.base import Options, Predictor, Task
+from clinfer.tasks.answers import Fields
+from clinfer.tasks.base import Predictor, Task
 from clinfer.tasks.batch import (
     Encoded,
     Identifier,
@@ -60,8 +58,12 @@ class RecordPredictor(Predictor, ABC, Generic[RecordT]):
             raise
 
     @abstractmethod
-    def predict(self, records: Sequence[RecordT], options: Options) -> Sequence[Prediction]:
+    def predict(self, records: Sequence[RecordT]) -> list[Fields]:
         """Answer records that `read` accepted. It refuses none, since requests share a call."""
+
+    @abstractmethod
+    def explain(self, record: RecordT) -> BaseModel:
+        """The answer's `explanation`."""
 
     def read_batch(self, stream: BinaryIO, max_rows: int | None) -> Iterator[Rows]:
         """At least one chunk of a CSV file or JSON array. It may refuse the file at any point."""
@@ -104,7 +106,7 @@ class RecordPredictor(Predictor, ABC, Generic[RecordT]):
 
     @abstractmethod
     def probabilities(self, features: Array) -> Array:
-        """(cases, classes), before `judge`."""
+        """(cases, classes), calibrated."""
 
     @abstractmethod
     def remarks(self, features: Array) -> tuple[Sequence[Remarks], Array]:

@@ -123,7 +123,7 @@ def choose_rule(answers: Callable[[Rule], Array], allowed: Array, is_page: Array
 
     def acute_missed(rule: Rule) -> float:
         missed = np.count_nonzero(answers(rule)[is_acute].argmax(axis=1) == NORMAL)
-        return max(missed, MOST_ACUTE_CALLED_NORMAL * np.count_nonzero(is_acute))
+        return float(max(missed, MOST_ACUTE_CALLED_NORMAL * is_acute.sum()))
 
     def log_loss(rule: Rule) -> float:
         return float(-np.log((answers(rule) * allowed).sum(axis=1)).mean())

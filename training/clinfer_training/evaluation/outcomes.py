@@ -10,7 +10,6 @@ import numpy as np
 from clinfer.arrays import Array
 from clinfer.errors import Refusal
 from clinfer.scoring.jobs import ModelSource, predict_files
-from clinfer.tasks.base import Options
 from clinfer.tasks.records import RecordPredictor
 from clinfer_training.cases import Cohort, FileCase
 from clinfer_training.recipe import Run
@@ -38,11 +37,9 @@ def _score_records(source: ModelSource, bodies: Sequence[bytes]) -> list[Outcome
     predictor = cast(RecordPredictor[Any], source.predictor())
     read = [_read(predictor, body) for body in bodies]
     records = [record for record in read if not isinstance(record, Refusal)]
-    answers = iter(predictor.predict(records, Options()) if records else ())
-    return [
-        record if isinstance(record, Refusal) else np.array([*next(answers).probabilities.values()])
-        for record in read
-    ]
+    answers = predictor.predict(records) if records else []
+    scored = (np.array([*answer["probabilities"].values()]) for answer in answers)
+    return [record if isinstance(record, Refusal) else next(scored) for record in read]
 
 
 def _read(predictor: RecordPredictor[Any], body: bytes) -> Any:

@@ -8,12 +8,12 @@ import numpy as np
 from clinfer.arrays import Array
 from clinfer.formats.table import Table
 from clinfer.runtime import Model
-from clinfer.tasks.base import Options
+from clinfer.tasks.answers import Fields
 from clinfer.tasks.batch import Encoded, Remarks
 from clinfer.tasks.diabetes import columns, records
 from clinfer.tasks.diabetes.explain import explain
 from clinfer.tasks.diabetes.records import BMI, FIELDS, Record
-from clinfer.tasks.diabetes.schema import DiabetesPrediction
+from clinfer.tasks.diabetes.schema import DiabetesExplanation
 from clinfer.tasks.records import RecordPredictor
 
 USEFUL_FIELDS = 3
@@ -47,34 +47,26 @@ class DiabetesPredictor(RecordPredictor[Record]):
         return columns.encode_table(table, self._needs_all)
 
     def probabilities(self, features: Array) -> Array:
-        return self.model.graphs["model"](features=features)["probabilities"]
+        return self.calibrated(self.model.graphs["model"](features=features)["probabilities"])
 
     def remarks(self, features: Array) -> tuple[Sequence[Remarks], Array]:
         return self._remarks, (features[:, BMI] > self._highest_bmi).view(np.uint8)
 
-    def predict(self, records: Sequence[Record], options: Options) -> list[DiabetesPrediction]:
+    def predict(self, records: Sequence[Record]) -> list[Fields]:
         features = self.stack(records)
-        shared = self.shared_fields(self.judge(self.probabilities(features)))
-        remarks, codes = self.remarks(features)
-        useful = self._most_useful_missing(records, features)
-        answers = [
-            DiabetesPrediction(**fields, warnings=remarks[code].warnings, most_useful_missing=names)
-            for fields, code, names in zip(shared, codes.tolist(), useful, strict=True)
-        ]
-        if options.explain:
-            for answer, row in zip(answers, features, strict=True):
-                answer.explanation = explain(row, self._reference, self._risk)
+        answers = list(map(self.shared_fields, self.probabilities(features).tolist()))
+        for answer, record in zip(answers, records, strict=True):
+            answer["warnings"] = self._remarks[record[BMI] > self._highest_bmi].warnings
+            answer["most_useful_missing"] = []
+        if any(None in record for record in records):
+            gains = self.model.graphs["gains"](features=features)["gains"]  # 0 for a given field
+            best = (-gains).argsort()[:, :USEFUL_FIELDS].tolist()
+            for answer, record, places in zip(answers, records, best, strict=True):
+                answer["most_useful_missing"] = [FIELDS[p] for p in places if record[p] is None]
         return answers
 
-    def _most_useful_missing(self, records: Sequence[Record], features: Array) -> list[list[str]]:
-        if not any(None in record for record in records):
-            return [[] for _ in records]
-        gains = self.model.graphs["gains"](features=features)["gains"]  # 0 for a given field
-        best = (-gains).argsort()[:, :USEFUL_FIELDS].tolist()
-        return [
-            [FIELDS[place] for place in places if record[place] is None]
-            for record, places in zip(records, best, strict=True)
-        ]
+    def explain(self, record: Record) -> DiabetesExplanation:
+        return explain(self.stack([record])[0], self._reference, self._risk)
 
     def _risk(self, features: Array) -> Array:
         final = self.judge(self.probabilities(features)).probabilities

@@ -1,7 +1,8 @@
 """Answers symptom records with any of the task's models."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import lru_cache
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from clinfer.arrays import Array
 from clinfer.formats.table import Table
 from clinfer.runtime import Model
-from clinfer.tasks.base import Options
+from clinfer.tasks.answers import Fields
 from clinfer.tasks.batch import Encoded, Remarks
 from clinfer.tasks.records import RecordPredictor
 from clinfer.tasks.symptoms import records
@@ -17,7 +18,6 @@ from clinfer.tasks.symptoms.records import DENIED, PRESENT, Record, stack
 from clinfer.tasks.symptoms.schema import (
     SymptomContribution,
     SymptomsExplanation,
-    SymptomsPrediction,
 )
 from clinfer.tasks.symptoms.vocabulary import NAMES, URGENT, URGENT_TOGETHER
 
@@ -32,6 +32,7 @@ IGNORES_ABSENT = "This model does not use `absent`; the model `default` does."
 EXPLANATION_NOTE = "These show what the model relies on. They are not clinical reasoning."
 
 _WATCHED = sorted(URGENT.union(*URGENT_TOGETHER))
+_watched_answers = itemgetter(*map(NAMES.index, _WATCHED))
 _WATCHED_BITS = np.zeros(len(NAMES), np.float32)
 _WATCHED_BITS[list(map(NAMES.index, _WATCHED))] = 2 ** np.arange(1, len(_WATCHED) + 1)
 
@@ -59,66 +60,53 @@ class SymptomsPredictor(RecordPredictor[Record]):
         return records.encode_table(table)
 
     def probabilities(self, features: Array) -> Array:
-        return self.model.graphs["model"](answers=features)["probabilities"]
+        return self.calibrated(self.model.graphs["model"](answers=features)["probabilities"])
 
     def remarks(self, features: Array) -> tuple[Sequence[Remarks], Array]:
-        patterns, codes = np.unique(self._patterns(features), return_inverse=True)
-        return [_remarks(pattern) for pattern in patterns.tolist()], codes
+        kinds = (features == PRESENT) @ _WATCHED_BITS  # rows of one kind get the same remarks
+        if not self._uses_absent:
+            kinds += (features == DENIED).any(axis=1)
+        _, examples, codes = np.unique(kinds, return_index=True, return_inverse=True)
+        return [self._remarks_of(bytearray(features[row])) for row in examples], codes
 
-    def predict(self, records: Sequence[Record], options: Options) -> list[SymptomsPrediction]:
+    def predict(self, records: Sequence[Record]) -> list[Fields]:
         features = stack(records)
-        verdicts = self.judge(self.probabilities(features))
-        answers = [
-            SymptomsPrediction(
-                **fields,
-                warnings=remarks.warnings,
-                urgent=remarks.urgent,
-                next_questions=questions,
-            )
-            for fields, remarks, questions in zip(
-                self.shared_fields(verdicts),
-                map(_remarks, self._patterns(features).tolist()),
-                self._next_questions(features, verdicts.probabilities),
-                strict=True,
-            )
-        ]
-        if options.explain:
-            for answer, row, label in zip(answers, features, verdicts.labels, strict=True):
-                answer.explanation = self._explain(row, label)
+        chances = self.probabilities(features)
+        questions = self.model.graphs["questions"]
+        gains = questions(answers=features, probabilities=np.asarray(chances, np.float32))["gains"]
+        best = gains.argsort()[:, : -QUESTIONS - 1 : -1].tolist()
+        answers = list(map(self.shared_fields, chances.tolist()))
+        for row, answer in enumerate(answers):
+            remarks = self._remarks_of(records[row])
+            answer["warnings"] = remarks.warnings
+            answer["next_questions"] = [
+                NAMES[index] for index in best[row] if gains.item(row, index) > LEAST_GAIN
+            ]
+            answer["urgent"] = remarks.urgent
         return answers
 
-    def _next_questions(self, features: Array, probabilities: Array) -> list[list[str]]:
-        questions = self.model.graphs["questions"]
-        gains = questions(answers=features, probabilities=probabilities.astype(np.float32))["gains"]
-        best = (-gains).argsort()[:, :QUESTIONS].tolist()
-        return [
-            [NAMES[index] for index in indices if gains.item(row, index) > LEAST_GAIN]
-            for row, indices in enumerate(best)
-        ]
-
-    def _patterns(self, features: Array) -> Array:
-        """For each row, bit 0 for an unused `absent`, then a bit for each watched symptom."""
-        patterns: Array = ((features == PRESENT) @ _WATCHED_BITS).astype(np.int32)
-        return patterns if self._uses_absent else patterns + (features == DENIED).any(axis=1)
-
-    def _explain(self, row: Array, label: int) -> SymptomsExplanation:
-        given = np.flatnonzero(row)
-        without_each = np.tile(row, (len(given) + 1, 1))
+    def explain(self, record: Record) -> SymptomsExplanation:
+        given = np.flatnonzero(record)
+        without_each = stack([record] * (len(given) + 1))
         without_each[np.arange(len(given)), given] = 0
-        chances = self.judge(self.probabilities(without_each)).probabilities[:, label]
+        final = self.judge(self.probabilities(without_each)).probabilities
+        chances = final[:, final[-1].argmax()]
         contributions = [
             SymptomContribution(
-                symptom=NAMES[index], present=row[index] == PRESENT, contribution=change
+                symptom=NAMES[index], present=record[index] == PRESENT, contribution=change
             )
             for index, change in zip(given, chances[-1] - chances[:-1], strict=True)
         ]
         contributions.sort(key=lambda each: -abs(each.contribution))
         return SymptomsExplanation(contributions=contributions, note=EXPLANATION_NOTE)
 
+    def _remarks_of(self, record: Record) -> Remarks:
+        return _remarks(_watched_answers(record), not self._uses_absent and DENIED in record)
 
-@cache
-def _remarks(pattern: int) -> Remarks:
-    present = {name for bit, name in enumerate(_WATCHED, start=1) if pattern >> bit & 1}
+
+@lru_cache(maxsize=1024)
+def _remarks(watched: tuple[int, ...], ignores_absent: bool) -> Remarks:
+    present = {name for name, answer in zip(_WATCHED, watched, strict=True) if answer == PRESENT}
     pairs = [pair for pair in URGENT_TOGETHER if pair <= present]
     urgent = tuple(sorted((present & URGENT).union(*pairs)))
-    return Remarks((URGENT_WARNING,) * bool(urgent) + (IGNORES_ABSENT,) * (pattern & 1), urgent)
+    return Remarks((URGENT_WARNING,) * bool(urgent) + (IGNORES_ABSENT,) * ignores_absent, urgent)

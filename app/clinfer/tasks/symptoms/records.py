@@ -198,4 +198,4 @@ def _list_column(column: Column, name: str, answer: int, errors: dict[int, Refus
 
 
 def stack(records: Sequence[Record]) -> Array:
-    return np.frombuffer(bytearray().join(records), np.uint8).reshape(-1, len(NAMES))
+    return np.ndarray((len(records), len(NAMES)), np.uint8, bytearray().join(records))
