@@ -27,12 +27,15 @@ PEER_SETTINGS = dict.fromkeys(
 
 @cache
 def environment(*packages: str) -> Path:
-    """A virtual environment with these packages and today's base install of clinfer."""
+    """A virtual environment with today's base install of clinfer, and the newest of these packages
+    even where clinfer holds one back."""
     folder = ENVIRONMENTS / ("-".join(packages) or "base")
     install = [folder / "bin/pip", "install", "-qq"]
     if not (folder / "bin/clinfer").exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
         subprocess.run([*install, REPOSITORY, *packages], check=True)
+        if packages:
+            subprocess.run([*install, "--upgrade", "--no-warn-conflicts", *packages], check=True)
     else:
         subprocess.run([*install, "--no-deps", "--force-reinstall", REPOSITORY], check=True)
     return folder
@@ -118,13 +121,13 @@ def clinfer(task: str = "", *flags: str) -> Starting:
 
 def textbook(task: str, loop: str = "asyncio", http: str = "h11") -> Starting:
     """By default as `pip install fastapi uvicorn` runs it."""
-    command = [environment() / "bin/python", "-m", "benchmarks.peers.textbook", "PORT", task]
-    command += [loop, http]
+    python = environment("fastapi", "uvloop") / "bin/python"
+    command = [python, "-m", "benchmarks.peers.textbook", "PORT", task, loop, http]
     return _start(command, "/predict", "/docs", PEER_SETTINGS)
 
 
 def kserve(task: str) -> Starting:
-    python = environment("kserve") / "bin/python"
+    python = environment("kserve", "uvloop") / "bin/python"
     command = [python, "-m", "benchmarks.peers.with_kserve", "PORT", task]
     return _start(command, "/v1/models/model:predict", "/v1/models/model", PEER_SETTINGS)
 

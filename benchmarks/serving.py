@@ -15,7 +15,7 @@ from benchmarks.servers import Server, Starting
 from clinfer.parallel import usable_cores
 
 SCRIPT = Path(__file__).with_name("load.lua")
-ROUNDS = 3
+ROUNDS = 5
 
 
 def records(inputs: Inputs) -> Iterator[str]:
