@@ -1,5 +1,6 @@
 """Process-wide settings for every process that handles patients' inputs."""
 
+import ctypes
 import logging
 import os
 import sys
@@ -23,6 +24,12 @@ def prepare_process() -> None:
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+
+def release_free_memory() -> None:
+    """Hand freed memory back to the system. glibc keeps it; other allocators need no telling."""
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(0)
 
 
 def describe_fault(error: BaseException) -> str:

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 
 import psutil
 import pytest
@@ -116,3 +117,15 @@ def test_a_damaged_model_stops_the_start_and_is_named(tmp_path):
     assert finished.returncode != 0
     assert f"{folder / 'model.onnx'} is damaged" in finished.stderr
     assert "Traceback" not in finished.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only glibc holds on to freed memory")
+def test_a_large_batch_gives_its_memory_back(tmp_path):
+    with server(tmp_path) as alone:
+        [worker] = alone.workers()
+        at_rest = worker.memory_info().rss
+        table = "symptoms\n" + "cough\n" * 600_000
+        with alone.client.stream("POST", "/predict/symptoms/batch", content=table) as response:
+            assert response.status_code == 200
+            assert worker.memory_info().rss > at_rest + 200 * MIB
+        eventually(lambda: worker.memory_info().rss < at_rest + 120 * MIB, seconds=20)

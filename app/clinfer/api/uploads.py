@@ -1,5 +1,6 @@
 """Reads request bodies into memory, within their limits and one budget for all workers."""
 
+import asyncio
 import io
 import time
 from collections.abc import Iterator
@@ -13,9 +14,12 @@ from clinfer.api.exchange import Exchange
 from clinfer.api.problems import Busy
 from clinfer.api.stalls import Stalled
 from clinfer.errors import Refusal, Unjudgeable, too_many_bytes, too_many_files
+from clinfer.limits import MIB
+from clinfer.process import release_free_memory
 
 # After the stall timeout, an upload must average this, so that a trickle cannot hold memory.
 MIN_BYTES_PER_SECOND = 16 * 1024
+LARGE_BYTES = 64 * MIB
 
 
 class MemoryBudget:
@@ -34,6 +38,8 @@ class MemoryBudget:
             yield lease
         finally:
             self.counters.add(UPLOAD_BYTES, -lease.size)
+            if lease.size > LARGE_BYTES:  # later, when the request has let go of it
+                asyncio.get_running_loop().call_later(1, release_free_memory)
 
 
 class Lease:

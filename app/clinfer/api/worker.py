@@ -13,6 +13,7 @@ from clinfer.api.counters import Counters
 from clinfer.api.keys import ApiKeys
 from clinfer.api.settings import Settings
 from clinfer.catalog import Catalog, model_roots
+from clinfer.process import release_free_memory
 
 # How long a scan's thread may keep the event loop waiting for the interpreter. Python's is 5 ms.
 SWITCH_SECONDS = 0.0005
@@ -42,6 +43,7 @@ def prepare_server(
     sys.setswitchinterval(SWITCH_SECONDS)
     gc.freeze()  # what exists now lives for good; collections need not walk it
     gc.set_threshold(10_000)  # Python's 700 collects several times within one tick's requests
+    release_free_memory()
     return server
 
 
