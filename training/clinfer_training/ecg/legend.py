@@ -13,9 +13,11 @@ from clinfer_training.ecg.legend_samples import scrap_sample
 from clinfer_training.ecg.segmenter import conv_layer
 from clinfer_training.export import ExportedGraph
 from clinfer_training.networks import export_network, train_one_cycle
+from clinfer_training.quantise import quantised
 from clinfer_training.recipe import Run
 
 SCRAPS = 12_000
+RANGE_SCRAPS = 256  # which set the ranges of the 8-bit layers
 EPOCHS = 6
 BATCH = 8
 LOSS_WEIGHTS = (8.0,) * legend.UPRIGHT + (1.0, 1.0)  # a gain covers far fewer cells than text
@@ -72,7 +74,8 @@ def train_legend_reader(run: Run) -> ExportedGraph:
         warm_up=0.1,
     )
     axes = dict.fromkeys(("ink", "maps"), (2, 3))
-    return export_network(network, {"ink": ink[:1].numpy()}, outputs=["maps"], free_axes=axes)
+    graph = export_network(network, {"ink": ink[:1].numpy()}, outputs=["maps"], free_axes=axes)
+    return quantised(graph, ({"ink": scrap[None]} for scrap, _ in samples[:RANGE_SCRAPS]))
 
 
 if __name__ == "__main__":

@@ -14,12 +14,14 @@ from clinfer.tasks.ecg.digitise import segment as maps
 from clinfer_training.ecg.segmenter_samples import CROPS_PER_PAGE, page_samples
 from clinfer_training.export import ExportedGraph
 from clinfer_training.networks import export_network, train_epochs
+from clinfer_training.quantise import quantised
 from clinfer_training.recipe import Run
 
 PRETRAINED = Path(__file__).with_suffix(".onnx")
 ROUNDS = 16  # each renders new pages, so that memory stays flat
 PAGES_PER_ROUND = 256
 EPOCHS_PER_ROUND = 3
+RANGE_PAGES = 32  # which set the ranges of the 8-bit layers
 BATCH = 32
 LEARNING_RATE = 4e-3
 WIDTHS = (32, 48, 64, 64)  # multiples of 16 suit ONNX Runtime's blocked convolutions
@@ -125,7 +127,13 @@ def train_segmenter(run: Run, signals: Array, rounds: int = ROUNDS) -> ExportedG
     """Train on pages drawn from `signals`, (records, 12, SAMPLES) millivolts of training people."""
     network = _fit(run, signals, 1 if run.quick else rounds)
     axes = dict.fromkeys(("ink", "cells", "blocks"), (2, 3))
-    return export_network(network, _reference(), outputs=["cells", "blocks"], free_axes=axes)
+    graph = export_network(network, _reference(), outputs=["cells", "blocks"], free_axes=axes)
+    return in_8_bits(run, graph, signals)
+
+
+def in_8_bits(run: Run, graph: ExportedGraph, signals: Array) -> ExportedGraph:
+    [(ink, *_)] = _rendered_rounds(run, signals, 1, 2 if run.quick else RANGE_PAGES)
+    return quantised(graph, ({"ink": crop[None]} for crop in ink))
 
 
 def _reference() -> dict[str, Array]:
