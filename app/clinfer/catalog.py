@@ -9,7 +9,7 @@ import clinfer_models
 from clinfer.errors import NotFound, SetupError
 from clinfer.runtime import Model
 from clinfer.tasks import TASK_NAMES, get_task
-from clinfer.tasks.answers import Prediction
+from clinfer.tasks.answers import Fields
 from clinfer.tasks.base import FilePredictor, Predictor
 
 SHIPPED_MODELS = Path(clinfer_models.__file__).parent
@@ -57,20 +57,20 @@ def load_predictor(folder: Path) -> Predictor:
 
 
 def predict_from_folder(
-    folder: Path, version: str, files: Sequence[bytes], query: Mapping[str, Any]
-) -> Prediction | None:
+    folder: str, version: str, files: Sequence[bytes], query: Mapping[str, Any]
+) -> Fields | None:
     """For a helper process. None if the folder no longer holds that version of the model."""
     predictor = _loaded_once(folder, version)
     if not isinstance(predictor, FilePredictor):
         return None
     options = get_task(predictor.card.task).options
-    return predictor.predict(files, options(**{key: query[key] for key in options.model_fields}))
+    return predictor.fields(files, options(**{key: query[key] for key in options.model_fields}))
 
 
 @cache
-def _loaded_once(folder: Path, version: str) -> Predictor | None:
+def _loaded_once(folder: str, version: str) -> Predictor | None:
     try:
-        predictor = load_predictor(folder)
+        predictor = load_predictor(Path(folder))
     except SetupError:
         return None
     return predictor if predictor.card.version == version else None

@@ -28,7 +28,7 @@ class Predict(Worker):
 
     def forward(self, data: Any) -> Any:
         if isinstance(TASK, FileTask):
-            return self.predictor.predict([data], self.options).model_dump(exclude_none=True)
+            return self.predictor.fields([data], self.options)
         return self.predictor.predict(data) if BATCH > 1 else self.predictor.predict([data])[0]
 
     def serialize(self, answer: Any) -> bytes:

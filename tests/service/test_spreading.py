@@ -24,11 +24,11 @@ def overlapping(spreader, predictor, files, options):
     read_here = []
 
     class Watched(type(predictor)):
-        def predict(self, files, options):
+        def fields(self, files, options):
             if files == [b"first"]:
                 return spreader.predict(self, second, options)
             read_here.append(True)
-            return super().predict(files, options)
+            return super().fields(files, options)
 
     second = files
     return spreader.predict(Watched(predictor.model), [b"first"], options), bool(read_here)
@@ -45,7 +45,7 @@ def example(task, query=""):
 def test_a_helper_gives_the_same_answer(spreader, catalog, task, query):
     files, options = example(task, query)
     predictor = catalog.get(task, options.model)
-    expected = predictor.predict(files, options)
+    expected = predictor.fields(files, options)
     assert overlapping(spreader, predictor, files, options) == (expected, False)
 
 
@@ -68,7 +68,7 @@ def test_a_model_whose_folder_has_changed_still_answers(spreader, tmp_path):
     predictor = load_predictor(folder)
     shutil.rmtree(folder)
     answer, read_here = overlapping(spreader, predictor, *example("mri"))
-    assert (answer.model, read_here) == (predictor.version, True)
+    assert (answer["model"]["version"], read_here) == (predictor.card.version, True)
 
 
 def test_a_fault_in_a_helper_is_placed_without_its_message():

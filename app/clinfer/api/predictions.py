@@ -144,5 +144,4 @@ class FileRoute(SingleRoute):
         with self.resources.budget.lease() as lease:
             files = await read_files(exchange, lease, self.task.max_bytes, self.task.max_files)
             async with queue.place(exchange) as place:
-                answer = await place.run(lambda: spreader.predict(predictor, files, query))
-        return answer.model_dump(exclude_none=True)
+                return await place.run(lambda: spreader.predict(predictor, files, query))

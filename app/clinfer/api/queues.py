@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
@@ -12,6 +12,9 @@ from clinfer.api.metrics import JOBS
 from clinfer.api.problems import Busy
 
 Result = TypeVar("Result")
+
+# Watching for a client that leaves costs more than it could save on a quicker job.
+UNWATCHED_SECONDS = 0.05
 
 
 class WorkQueue:
@@ -31,33 +34,46 @@ class WorkQueue:
     async def place(self, exchange: Exchange) -> AsyncIterator["Place"]:
         self.check_room()
         self._values[self._jobs] += 1
-        gone = asyncio.create_task(exchange.until_gone())
+        place = Place(self._pool, exchange)
         try:
-            yield Place(self._pool, gone)
+            yield place
         finally:
-            gone.cancel()
+            place.watch.cancel()
             self._values[self._jobs] -= 1
 
 
 class Place:
     """One request's turn in a queue. A long job runs in steps, between which others get theirs."""
 
-    def __init__(self, pool: ThreadPoolExecutor, gone: asyncio.Future[Any]) -> None:
+    def __init__(self, pool: ThreadPoolExecutor, exchange: Exchange) -> None:
         self._pool = pool
-        self._gone = gone
+        self._job: Future[Any] | None = None
+        self._is_gone = False
+        self.watch: asyncio.Handle | asyncio.Task[None] = asyncio.get_running_loop().call_later(
+            UNWATCHED_SECONDS, self._start_watch, exchange
+        )
 
     async def run(self, step: Callable[[], Result]) -> Result:
         """Run `step` on a thread, unless the client goes before it starts."""
-        if self._gone.done():
+        if self._is_gone:
             raise ClientGone
-        job = self._pool.submit(step)
-        finished = asyncio.wrap_future(job)
+        self._job = self._pool.submit(step)
         try:
-            await asyncio.wait([finished, self._gone], return_when=asyncio.FIRST_COMPLETED)
-            if self._gone.done():
-                if not job.cancel():  # it runs, and holds its memory until it ends
-                    await asyncio.gather(finished, return_exceptions=True)
-                raise ClientGone
-            return finished.result()
+            result: Result = await asyncio.wrap_future(self._job)
+        except asyncio.CancelledError:
+            if not self._is_gone:
+                raise
         finally:
-            del job, finished  # or a refusal's traceback would keep the upload until a collection
+            self._job = None  # or a refusal's traceback would keep the upload until a collection
+        if self._is_gone:
+            raise ClientGone
+        return result
+
+    def _start_watch(self, exchange: Exchange) -> None:
+        self.watch = asyncio.create_task(self._drop_when_gone(exchange))
+
+    async def _drop_when_gone(self, exchange: Exchange) -> None:
+        await exchange.until_gone()
+        self._is_gone = True
+        if self._job:
+            self._job.cancel()  # one that has started runs on, and holds its memory until it ends

@@ -7,7 +7,7 @@ from typing import Any
 from clinfer.catalog import predict_from_folder
 from clinfer.helpers import Helpers
 from clinfer.limits import MIB
-from clinfer.tasks.answers import Prediction
+from clinfer.tasks.answers import Fields
 from clinfer.tasks.base import FilePredictor, Options
 
 # A helper gets a copy of the upload. Larger ones are mostly inflated or decoded, which threads do
@@ -25,18 +25,18 @@ class Spreader:
 
     def predict(
         self, predictor: FilePredictor[Any], files: Sequence[bytes], options: Options
-    ) -> Prediction:
+    ) -> Fields:
         """Call it from the queue's threads."""
         if self._here.acquire(blocking=False):
             try:
-                return predictor.predict(files, options)
+                return predictor.fields(files, options)
             finally:
                 self._here.release()
         if sum(map(len, files)) <= LARGEST_COPY and self._elsewhere.acquire(blocking=False):
             try:
-                job = predictor.model.folder, predictor.card.version, files, options.model_dump()
-                if prediction := self._helpers.call(predict_from_folder, *job):
-                    return prediction
+                job = str(predictor.model.folder), predictor.card.version, files, vars(options)
+                if answer := self._helpers.call(predict_from_folder, *job):
+                    return answer
             finally:
                 self._elsewhere.release()
-        return predictor.predict(files, options)
+        return predictor.fields(files, options)

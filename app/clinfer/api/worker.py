@@ -16,7 +16,7 @@ from clinfer.catalog import Catalog, model_roots
 from clinfer.process import release_free_memory
 
 # How long a scan's thread may keep the event loop waiting for the interpreter. Python's is 5 ms.
-SWITCH_SECONDS = 0.0005
+SWITCH_SECONDS = 0.0001
 # Longer than gateways keep an idle connection, so that they never reuse one that we are closing.
 KEEP_ALIVE_SECONDS = 75
 

@@ -107,6 +107,10 @@ class FilePredictor(Predictor, ABC, Generic[OptionsT]):
     def predict(self, files: Sequence[bytes], options: OptionsT) -> Prediction:
         """Answer for one person's files, of which there are 1 to `max_files`, or refuse."""
 
+    def fields(self, files: Sequence[bytes], options: OptionsT) -> Fields:
+        """That answer as it is sent."""
+        return self.predict(files, options).model_dump(exclude_none=True)
+
 
 @dataclass(frozen=True)
 class Example:
