@@ -15,7 +15,7 @@ from benchmarks.servers import Server, Starting
 from clinfer.parallel import usable_cores
 
 SCRIPT = Path(__file__).with_name("load.lua")
-ROUNDS = 5
+ROUNDS = 9
 
 
 def records(inputs: Inputs) -> Iterator[str]:
@@ -31,18 +31,18 @@ def records(inputs: Inputs) -> Iterator[str]:
             "Mosec, batches of 16": servers.mosec(task, batch=16),
             "Mosec, batches of 32": servers.mosec(task, batch=32),
         }
-        yield from _compare(task, rivals, inputs.records(task), connections=(1, 32), seconds=2)
+        yield from _compare(task, rivals, inputs.records(task), connections=(1, 32), seconds=1)
 
 
 def scans(inputs: Inputs) -> Iterator[str]:
     cores = usable_cores()
-    for task, file in (("ecg", inputs.ecg_page), ("mri", inputs.mri_slice)):
+    for task, file, seconds in (("ecg", inputs.ecg_page, 4), ("mri", inputs.mri_slice, 1)):
         rivals = {
             "clinfer": servers.clinfer(task),
             f"clinfer --workers {cores}": servers.clinfer(task, f"--workers={cores}"),
             f"Mosec, {cores} workers": servers.mosec(task, workers=cores),
         }
-        yield from _compare(task, rivals, [file], connections=(4,), seconds=5)
+        yield from _compare(task, rivals, [file], connections=(4,), seconds=seconds)
 
 
 def _compare(
@@ -58,18 +58,20 @@ def _compare(
         for count in connections:
             for server in running.values():
                 _load(server, bodies, count, 1)  # warms it up
-            rounds = [
-                [_load(server, bodies, count, seconds) for server in running.values()]
-                for _ in range(ROUNDS)
-            ]
-            medians = np.median(rounds, axis=0)
+            rounds = np.array(
+                [
+                    [_load(server, bodies, count, seconds) for server in running.values()]
+                    for _ in range(ROUNDS)
+                ]
+            )
+            # Ratios are taken within each round, since a shared machine's speed drifts.
+            cpu, rate = rounds[..., 0], rounds[..., 1]
+            ratios = np.median([cpu / cpu[:, :1], rate[:, :1] / rate], axis=1).T
+            rows = zip(running.items(), np.median(rounds, axis=0), ratios, strict=True)
             yield table(
                 f"{task}, {count} connections",
                 ["server", "CPU µs", "requests/s", "p50 ms", "p99 ms", "MB", "CPU ×", "rate ×"],
-                [
-                    [name, *row, server.megabytes(), row[0] / medians[0, 0], medians[0, 1] / row[1]]
-                    for (name, server), row in zip(running.items(), medians, strict=True)
-                ],
+                [[name, *row, server.megabytes(), *own] for (name, server), row, own in rows],
             )
 
 
