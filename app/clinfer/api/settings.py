@@ -46,8 +46,9 @@ class Settings:
 
     @property
     def helpers(self) -> int:
-        """The processes that one worker may start, to use the rest of its share of the cores."""
-        return max(0, usable_cores() // self.workers - 1)
+        """The processes that one worker may start: one for each core of its share, if several."""
+        share = usable_cores() // self.workers
+        return share if share > 1 else 0
 
     @property
     def upload_bytes(self) -> int:
