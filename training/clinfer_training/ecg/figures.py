@@ -218,8 +218,9 @@ def called_normal(held_out: HeldOut) -> dict[str, Measurement]:
             held_out.people[chosen],
         )
 
-    sets = {f"Normal ECGs of {name}": (labels == NORMAL) & (data == name) for name in set(data)}
-    sets = {"Acute infarctions of both sets": labels == ACUTE, **dict(sorted(sets.items()))}
+    sets = {"Acute infarctions of both sets": labels == ACUTE}
+    for name in np.unique(data):
+        sets[f"Normal ECGs of {name}"] = (labels == NORMAL) & (data == name)
     return {name: among(chosen) for name, chosen in sets.items() if chosen.any()}
 
 
